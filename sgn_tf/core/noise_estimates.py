@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sgn_tf.core.opinions import Opinions
+from sgn_tf.core.quotas import first_of_each_class
 
 # Each class's confusions start from this many rows of evenly spread noise.
 _PRIOR_ROWS = 10
@@ -16,10 +17,8 @@ _PRIOR_ROWS = 10
 
 def surest_half(opinions: Opinions) -> Opinions:
     """Taken within each predicted class, so that hard classes count as much as easy ones."""
-    predicted = opinions.predicted
-    order = np.lexsort((-opinions.sureness, predicted))
-    rank = np.arange(len(order)) - np.searchsorted(predicted[order], predicted[order])
-    return opinions.take(order[rank < np.bincount(predicted)[predicted[order]] / 2])
+    predicted, order = opinions.predicted, np.argsort(-opinions.sureness, kind="stable")
+    return opinions.take(first_of_each_class(order, predicted, np.bincount(predicted) / 2))
 
 
 def noise_ceiling(held_out: Opinions | None) -> float:

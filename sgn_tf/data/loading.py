@@ -14,6 +14,7 @@ import numpy as np
 from sgn_tf.core.errors import SgnError, require, some
 from sgn_tf.core.noise import Noise, corrupt, flip_targets, parse_noise
 from sgn_tf.core.progress import log
+from sgn_tf.core.quotas import first_of_each_class
 from sgn_tf.data.dataset import Columns, Dataset, Examples, Label, Skipped, Source
 from sgn_tf.data.inputs import Arrays, ImageFiles, Inputs, Table
 from sgn_tf.data.labels import are_blank, find_classes, positions_in, warn_of_lookalikes
@@ -285,8 +286,6 @@ def _split(examples: Examples, fraction: float, seed: int) -> tuple[Examples, Ex
         log.warning("The classes are too small to spare rows for validation.")
         return examples, None
     shuffled = np.random.default_rng([seed, *b"split"]).permutation(len(examples))
-    by_class = shuffled[np.argsort(examples.labels[shuffled], kind="stable")]
-    rank = np.empty(len(examples), dtype=np.int64)
-    rank[by_class] = np.arange(len(examples)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    held_out = rank < quotas[examples.labels]
+    held_out = np.zeros(len(examples), bool)
+    held_out[first_of_each_class(shuffled, examples.labels, quotas)] = True
     return examples.take(np.flatnonzero(~held_out)), examples.take(np.flatnonzero(held_out))

@@ -16,6 +16,7 @@ import numpy as np
 import tensorflow as tf
 
 from sgn_tf.core.errors import SgnError, require, some
+from sgn_tf.core.quotas import first_of_each_class
 from sgn_tf.core.settings import Training
 from sgn_tf.data.dataset import Examples
 from sgn_tf.data.encoders import Encoder, Reader
@@ -61,9 +62,7 @@ def epoch_order(labels: np.ndarray, settings: Training, epoch: int) -> np.ndarra
     order = rng.permutation(len(labels))
     if settings.examples_per_class is None:
         return order
-    by_class = order[np.argsort(labels[order], kind="stable")]
-    rank_in_class = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
-    return rng.permutation(by_class[rank_in_class < settings.examples_per_class])
+    return rng.permutation(first_of_each_class(order, labels, settings.examples_per_class))
 
 
 def batch_bounds(size: int, batch_size: int) -> np.ndarray:
