@@ -272,6 +272,17 @@ def test_the_estimate_says_whose_speed_it_uses(grid):
     assert [line.split()[0] for line in text.splitlines()[:2]] == ["begun", "new"]
 
 
+def test_the_estimate_counts_predictions_that_have_no_gradient(grid):
+    table = grid("sgn-table8", "dividemix")
+    (run,) = table.runs(Shard())
+    run.directory.write_history([{"seconds": 3600}] * 2)
+    other = grid("sgn-table8", "dividemix sgn")
+    # In forward passes, an example costs DivideMix 2 × (2 × 3 + 5) and SGN 3 + 1.
+    epochs = {r.recipe.method.name: r.recipe.training["epochs"] for r in other.runs(Shard())}
+    days = (epochs["dividemix"] - 2 + epochs["sgn"] * 4 / 22) / 24
+    assert f"roughly {days:.2g} days" in describe_runs(other, Shard())
+
+
 def test_two_class_losses_follow_the_papers_equations():
     ls, bl, aligned, misaligned, bc, erl, *_ = (
         np.array(panel.curves[2].values)[:, 0] for panel in panels.two_class_losses([])

@@ -23,6 +23,8 @@ _REFERENCE_SPEEDS = {
     "inception-resnet-v2": 2.7,
 }
 _REFERENCE_SECONDS_TO_START = 3
+# Forward passes without a gradient, for each network and example, beside a teacher's.
+_FURTHER_PREDICTIONS = {"coteaching": 1, "dividemix": 5}
 
 
 def describe_runs(grid: Grid, shard: Shard) -> str:
@@ -98,7 +100,8 @@ def _reference_seconds_per_epoch(grid: Grid, run: Run) -> float:
 
 def _work(method: Method) -> float:
     """A step's cost relative to cross-entropy's. A backward pass costs two forward passes."""
-    return method.num_networks * (method.num_views + method.has_teacher / 3)
+    predictions = method.has_teacher + _FURTHER_PREDICTIONS.get(method.name, 0)
+    return method.num_networks * (method.num_views + predictions / 3)
 
 
 def _duration(seconds: float) -> str:
