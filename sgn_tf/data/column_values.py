@@ -30,6 +30,8 @@ _TRUE = ("true", "yes", "y", "t", "wahr", "vrai", "verdadero")
 _FALSE = ("false", "no", "n", "f", "falsch", "faux", "falso")
 # A column of numbers may hold this share of other text, such as "pending".
 _MOST_STRAY_TEXT = 0.1
+# A share means little in a short table, whose column training has shown to hold numbers.
+_FEW_STRAY_CELLS = 5
 
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _WITH_POINT = _PLAIN + r"|[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?"
@@ -111,14 +113,16 @@ class _Parser:
         values[present] = self._numbers(name, cells[present], bool(kind))
         stray = np.flatnonzero((present & np.isnan(values))[codes])
         if len(stray):
-            tolerable = len(stray) <= _MOST_STRAY_TEXT * present[codes].sum()
+            filled = present[codes].sum()
+            few = min(_FEW_STRAY_CELLS, filled - 1) if kind else 0
+            tolerable = len(stray) <= max(_MOST_STRAY_TEXT * filled, few)
             if not tolerable and not kind:
                 return tidied(text)
             cited = some((f"{text.iloc[row]!r} in row {row}" for row in stray), 3)
             problem = (
                 f"Column {name!r} of {self._where} should hold numbers or dates, but has {cited}"
             )
-            require(tolerable, f"{problem} (counting from 0).")
+            require(tolerable, f"{problem} (counting from 0). Leave unknown values empty.")
             log.warning("%s. Such cells count as missing.", problem)
         return _finite(values[codes])
 

@@ -93,21 +93,27 @@ def read_source(
 
 
 def read_unlabelled(
-    source: Any, *, column_kinds: Mapping[str, str] | None = None, id_column: str | None = None
+    source: Any,
+    *,
+    column_kinds: Mapping[str, str] | None = None,
+    id_column: str | None = None,
+    skip_totals: bool = False,
 ) -> Unlabelled:
     """Reads an image, a folder, a manifest, a table, an .npz file, an array or a list of paths.
 
     `column_kinds` comes from a table model's encoder, and makes any sheet a table of those
     columns. Rows are their own ids if the sheet has no `id_column`.
     """
-    inputs, _, ids, skipped = _read_inputs(source, column_kinds, id_column)
+    inputs, _, ids, skipped = _read_inputs(source, column_kinds, id_column, skip_totals)
     if skipped:
         described = some((f"{name} ({reason})" for name, reason in skipped), 3)
-        log.warning("Skipped %s of the files: %s.", f"{len(skipped):,}", described)
+        log.warning("Skipped %s of the inputs: %s.", f"{len(skipped):,}", described)
     return Unlabelled(inputs, ids, skipped)
 
 
-def _read_inputs(source: Any, kinds: Mapping[str, str] | None, id_column: str | None) -> Listed:
+def _read_inputs(
+    source: Any, kinds: Mapping[str, str] | None, id_column: str | None, skip_totals: bool
+) -> Listed:
     if is_path(source):
         source = existing_path(source)
         if source.is_dir():
@@ -133,7 +139,8 @@ def _read_inputs(source: Any, kinds: Mapping[str, str] | None, id_column: str | 
         log.warning("%s has no id column %r, so it is not used.", sheet.name, id_column)
     if kinds is None and (path := sheet.path_column()):
         return tables.manifest_inputs(sheet, path, id_name)
-    return tables.table_inputs(sheet, kinds, id_name)
+    listed = tables.table_inputs(sheet, kinds, id_name)
+    return tables.without_totals(sheet, listed) if skip_totals else listed
 
 
 def _numbered(inputs: Inputs) -> Listed:

@@ -68,14 +68,20 @@ class Sheet:
 
     def drop_totals(self, label: str) -> tuple[Skipped, ...]:
         """Removes a last row of totals, where the sum of the labels would become a class."""
+        if not (totals := self.apparent_totals()):
+            return ()
+        labels = self.texts(label)
+        if labels[-1] and labels[-1] in labels[:-1]:
+            return ()
+        self.frame = self.frame.iloc[:-1]
+        return totals
+
+    def apparent_totals(self) -> tuple[Skipped, ...]:
+        """A file's last row, if it starts with a word such as Total."""
         row = len(self.frame) - 1
         first = next((str(cell).strip() for cell in self.frame.iloc[row] if str(cell).strip()), "")
         if self._is_typed or not row or not _TOTAL.fullmatch(first):
             return ()
-        labels = self.texts(label)
-        if labels[row] and labels[row] in labels[:row]:
-            return ()
-        self.frame = self.frame.iloc[:row]
         return (Skipped(first, f"totals in row {row}"),)
 
     def path_column(self, excluded: Sequence[str | None] = ()) -> str | None:
@@ -150,6 +156,20 @@ def table_inputs(sheet: Sheet, kinds: Mapping[str, str] | None, id_column: str |
     else:
         frame = select_columns(sheet.frame, list(kinds), sheet.name)
     return _whole(sheet, Table(parse_columns(frame, sheet.name, kinds)), id_column)
+
+
+def without_totals(sheet: Sheet, listed: Listed) -> Listed:
+    """With no label to go by, a row named Total is left out only if it sums a column."""
+    table, rows, ids, skipped = listed
+    if not (totals := sheet.apparent_totals()):
+        return listed
+    assert isinstance(table, Table)
+    numbers = table.frame.select_dtypes("float")
+    sums = numbers[:-1].sum()
+    # The cells may have been rounded after they were summed.
+    if not (np.isclose(numbers.iloc[-1], sums, rtol=0.01) & (sums != 0)).any():
+        return listed
+    return Listed(table.take(rows[:-1]), rows[:-1], ids[:-1], skipped + totals)
 
 
 def select_columns(frame: pd.DataFrame, wanted: Sequence[str], where: str) -> pd.DataFrame:

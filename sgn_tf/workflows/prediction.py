@@ -37,7 +37,10 @@ def write_predictions(
         f"{source} is a folder, but this model reads no images. Name one table or .npz file.",
     )
     inputs, ids, skipped = read_unlabelled(
-        source, column_kinds=model.column_kinds, id_column=id_column or model.id_column
+        source,
+        column_kinds=model.column_kinds,
+        id_column=id_column or model.id_column,
+        skip_totals=True,
     )
     replies, summary = answers(model, inputs), Summary(skipped=list(skipped))
 

@@ -123,6 +123,22 @@ def test_cells_unlike_those_of_training_are_named(root, capsys):
     assert "'class' has values that the model does not know, in 2 of 12 rows: 'OSLO'" in warnings
 
 
+@pytest.mark.parametrize("is_sum", [True, False])
+def test_a_last_row_named_total_is_skipped_if_it_is_a_sum(root, is_sum):
+    frame = parcels(6)[["parcel", *parcels(6).columns.drop(["parcel", "label"])]]
+    frame.to_csv("plain.csv", index=False)
+    expected = predict(root / "table-export", "plain.csv")
+    frame.loc[6, ["parcel", "Length"]] = "Total", frame["Length"].agg("sum" if is_sum else "min")
+    frame.to_csv("totals.csv", index=False)
+    rows = predict(root / "table-export", "totals.csv")
+    assert rows[:6] == expected
+    assert [row[0] for row in rows[6:]] == ([] if is_sum else ["Total"])
+    if is_sum:
+        assert read_rows(Path("out.skipped.csv"))[1:] == [["Total", "totals in row 6"]]
+    # Arrays have no ids, so they keep an answer for every row.
+    assert len(sgn_tf.Classifier.load(root / "table-run").predict("totals.csv")) == 7
+
+
 def test_a_row_alone_is_read_as_it_is_among_others(root):
     """Alone, its gap is an empty column and its category a number."""
     frame = parcels(30)

@@ -251,6 +251,19 @@ def test_clean_labels_change_nothing_that_training_sees(load):
     assert (second.train.clean_labels == np.array([1, -1, 0])[second.train.rows % 3]).all()
 
 
+def test_a_short_later_table_may_hold_stray_text_among_its_numbers(tmp_path, caplog):
+    def read(*column):
+        (tmp_path / "new.csv").write_text(as_csv([["id", "x"], *enumerate(column)]))
+        found = read_unlabelled(tmp_path / "new.csv", column_kinds={"x": "number"})
+        return found.inputs.frame["x"].tolist()
+
+    np.testing.assert_equal(read("pending", "2.5", "tbd"), [np.nan, 2.5, np.nan])
+    assert "'pending' in row 0" in caplog.text
+    for column in (["pending", ""], ["1", *["red"] * 6]):
+        with pytest.raises(SgnError, match="Leave unknown values empty"):
+            read(*column)
+
+
 def test_later_tables_are_parsed_like_the_training_table(load, tmp_path):
     later = tmp_path / "later.csv"
     later.write_text("Label;extra;Room No;x\nb;?;12;\na;?;007;2,5\n")
