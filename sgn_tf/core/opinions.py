@@ -56,6 +56,15 @@ class Opinions(NamedTuple):
         largest = np.sort(np.pad(self.leads[:, :2], [(0, 0), (0, 1)]), axis=1)
         return largest[:, -1] - largest[:, -2]
 
+    @property
+    def spread(self) -> float:
+        """The median gap between a row's largest logit and its fifth, given six classes or more.
+
+        Unlike sureness, it stays wide where noise makes two classes about as likely.
+        """
+        ranked = np.sort(np.pad(self.leads, [(0, 0), (0, 1)]), axis=1)
+        return float(np.median(ranked[:, -1] - ranked[:, 1]))
+
 
 def save_opinions(path: Path, opinions: Mapping[str, Opinions]) -> None:
     arrays = {

@@ -15,6 +15,8 @@ _LEAD_WEIGHT = 0.5
 # The confusions are rough estimates, from the easier rows, so they count for little.
 _CONFUSION_WEIGHT = 0.15
 _LEAST_RUNNER_UP_SHARE = 0.2
+# The weights above suit the early logits of up to this many classes.
+_FEW_CLASSES = 10
 _FEWEST_ROWS_TO_JUDGE = 8
 # Below this size, a class that the model never recognises says more of the model than the labels.
 _FEWEST_ROWS_TO_LEARN = 50
@@ -39,10 +41,18 @@ def suspicion(opinions: Opinions, num_classes: int, logit_scale: float) -> np.nd
     return logsumexp(odds + _CONFUSION_WEIGHT * mix_ups, axis=1)
 
 
+def _on_final_scale(early: Opinions, final: Opinions, num_classes: int) -> Opinions:
+    """With many classes, an early model ranks them well while its logits are still near zero."""
+    if num_classes <= _FEW_CLASSES or not 0 < early.spread < final.spread:
+        return early
+    stretch = (final.spread / early.spread) ** (1 - _FEW_CLASSES / num_classes)
+    return early._replace(leads=stretch * early.leads)
+
+
 def verdicts_of(
     final: Opinions, early: Opinions | None, num_classes: int, basis: str, logit_scale: float = 1.0
 ) -> Verdicts:
-    labels, early = final.labels, early or final
+    labels, early = final.labels, _on_final_scale(early or final, final, num_classes)
     scores = _EARLY_WEIGHT * suspicion(early, num_classes, logit_scale)
     scores += (1 - _EARLY_WEIGHT) * suspicion(final, num_classes, logit_scale)
     # Where wrong labels ignore what a row looks like, a near miss is the model's own.

@@ -37,6 +37,8 @@ def test_opinions_agree_with_a_full_sort(classes, batches, seed):
         np.testing.assert_allclose(opinions.leads[row], logits[row, rivals] - logits[row, label])
     assert (opinions.predicted == logits.argmax(axis=1)).all()
     np.testing.assert_allclose(opinions.sureness, ranked[:, -1] - ranked[:, -2], atol=1e-9)
+    if classes >= 6:
+        assert opinions.spread == pytest.approx(np.median(ranked[:, -1] - ranked[:, -5]))
 
 
 def test_opinions_are_stored_whole_and_damage_is_named(tmp_path):
@@ -103,6 +105,21 @@ def test_early_opinions_find_labels_that_were_memorised_later():
     assert not verdicts(memorised, labels).flagged.any()
     assert found.flagged[wrong].mean() > 0.7
     assert np.mean((found.suggested == true)[found.flagged]) > 0.85
+
+
+@pytest.mark.parametrize("pair", [False, True])
+def test_faint_early_logits_of_many_classes_still_flag_the_wrong_labels(pair):
+    logits, true, labels = world(10_000, 0.3, classes=200, pair=pair)
+    logits += 3 * np.eye(200)[true]
+    found, wrong = verdicts(logits, labels, early=logits / 30), labels != true
+    assert found.flagged[wrong].mean() > 0.9
+    assert found.flagged[~wrong].mean() < 0.02
+    assert verdicts(logits, true, early=logits / 30).flagged.mean() < 0.02
+
+
+def test_an_early_model_with_no_opinion_leaves_the_scores_finite():
+    logits, _, labels = world(500, 0.3, classes=20)
+    assert np.isfinite(verdicts(logits, labels, early=0 * logits).scores).all()
 
 
 @given(st.integers(0, 100))
