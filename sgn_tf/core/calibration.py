@@ -33,10 +33,13 @@ def logit_scale(
     agreement = (np.sum(~held_out.disagrees) + 0.5) / (len(labels) + 1)
     variance = agreement * (1 - agreement) / len(labels) + (_UNSEEN_NOISE * rate) ** 2
 
+    # The lead that a class needs grows with the logarithm of its rivals, and a network's does not.
+    usual = np.clip(_USUAL_SCALE * np.log10(len(classes)), _USUAL_SCALE, 1)
+
     def misfit(log_scale: float) -> float:
         true = softmax(np.float32(np.exp(log_scale)) * logits, axis=1)
         expected = np.mean(np.sum(true * labelled_so, axis=1))
-        surprise = (log_scale - np.log(_USUAL_SCALE)) / _LOG_DEVIATION
+        surprise = (log_scale - np.log(usual)) / _LOG_DEVIATION
         # Heavy tails let the data win where a method's logits are on another scale altogether.
         return (expected - agreement) ** 2 / variance + 5 * np.log1p(surprise**2 / 4)
 

@@ -158,3 +158,11 @@ def test_calibration_finds_the_true_accuracy_from_noisy_labels(noise, overconfid
     scale = logit_scale(logits[:4000], labels[:4000], Opinions.of([logits[4000:]], labels[4000:]))
     confidence = softmax(scale * logits, axis=1).max(axis=1).mean()
     assert confidence == pytest.approx(np.mean(logits.argmax(axis=1) == true), abs=0.02)
+
+
+def test_few_noisy_labels_do_not_make_a_model_of_many_classes_timid():
+    logits, true, labels = world(4000, 0.4, classes=100)
+    logits = logits / 3 + 5 * np.eye(100)[true]
+    scale = logit_scale(logits[:400], labels[:400], Opinions.of([logits[400:]], labels[400:]))
+    confidence = softmax(scale * logits, axis=1).max(axis=1).mean()
+    assert confidence == pytest.approx(np.mean(logits.argmax(axis=1) == true), abs=0.1)
