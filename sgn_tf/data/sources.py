@@ -139,8 +139,8 @@ def _read_inputs(
         log.warning("%s has no id column %r, so it is not used.", sheet.name, id_column)
     if kinds is None and (path := sheet.path_column()):
         return tables.manifest_inputs(sheet, path, id_name)
-    listed = tables.table_inputs(sheet, kinds, id_name)
-    return tables.without_totals(sheet, listed) if skip_totals else listed
+    table = tables.table_inputs(sheet, kinds, id_name)
+    return tables.without_totals(sheet, table) if skip_totals else table
 
 
 def _numbered(inputs: Inputs) -> Listed:
