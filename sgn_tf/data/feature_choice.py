@@ -59,7 +59,7 @@ def warn_of_similar_categories(features: pd.DataFrame) -> None:
     ]
     if found:
         log.warning(
-            "Some values differ only in case, spaces or spelling, and count as separate "
+            "Some values differ only in case, spaces or spelling, and may count as separate "
             "categories: %s.",
             some(found),
         )

@@ -15,6 +15,7 @@ import pandas as pd
 import tensorflow as tf
 
 from sgn_tf.core.errors import SgnError, some
+from sgn_tf.data.categories import category_codes, category_matches
 from sgn_tf.data.column_values import CATEGORY, NUMBER, kinds_of, parse_columns, spelled_kinds_of
 from sgn_tf.data.encoders import Encoder, Reader
 from sgn_tf.data.inputs import Inputs, Table
@@ -72,7 +73,7 @@ class TableEncoder(Encoder):
         categories = self._of_kind(CATEGORY)
         codes = np.empty((len(frame), len(categories)), np.int32)
         for place, column in enumerate(categories):
-            codes[:, place] = pd.Index(column["vocabulary"]).get_indexer(frame[column["name"]])
+            codes[:, place] = category_codes(frame[column["name"]], column["vocabulary"])
         numbers = frame[[column["name"] for column in self._of_kind(NUMBER)]].to_numpy(np.float64)
         with tf.device("CPU"):
             stored_numbers = tf.constant(_as_float32(numbers))
@@ -99,12 +100,7 @@ class TableEncoder(Encoder):
         numbers = [request[column["input"]] for column in self._of_kind(NUMBER)]
         parts = self._scaled(tf.stack(numbers, axis=1)) if numbers else []
         for column in self._of_kind(CATEGORY):
-            # What `text.tidied` does to files.
-            spaced = tf.strings.regex_replace(request[column["input"]], "\u00a0", " ")
-            values = tf.strings.regex_replace(spaced, r"^[\s\p{Z}]+|[\s\p{Z}]+$", "")[:, None]
-            vocabulary = list(column["vocabulary"])
-            split_accents = [unicodedata.normalize("NFD", value) for value in vocabulary]
-            matches = tf.equal(values, vocabulary) | tf.equal(values, split_accents)
+            matches = category_matches(request[column["input"]], column["vocabulary"])
             parts.append(tf.cast(matches, tf.float32))
         return tf.concat(parts, axis=1)
 

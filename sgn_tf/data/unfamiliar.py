@@ -10,6 +10,7 @@ import pandas as pd
 
 from sgn_tf.core.errors import some
 from sgn_tf.core.progress import log
+from sgn_tf.data.categories import category_codes
 from sgn_tf.data.column_values import NUMBER
 
 # In units of a column's scale. This far out, another unit is likelier than a drift.
@@ -40,7 +41,7 @@ def _of_numbers(cells: pd.Series, column: Mapping[str, Any]) -> str:
 
 
 def _of_categories(cells: pd.Series, column: Mapping[str, Any]) -> str:
-    unknown = cells[~cells.isin(column["vocabulary"])]
+    unknown = cells[category_codes(cells, column["vocabulary"]) < 0]
     if unknown.empty:
         return ""
     return (

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from PIL import Image
 
 from sgn_tf.core.errors import SgnError, require, some
+from sgn_tf.data.categories import category_codes
 from sgn_tf.data.images import as_shown, read_pixels
 from sgn_tf.data.inputs import Arrays, ImageFiles, Inputs, Table
 from sgn_tf.data.unfamiliar import warn_of_unfamiliar_cells
@@ -84,8 +85,17 @@ def _table_answers(model: Servable, inputs: Inputs) -> Iterator[Answer]:
         names = some((column["name"] for column in columns), 10)
         raise SgnError(f"This model reads tables with the columns {names}.")
     warn_of_unfamiliar_cells(inputs.frame, columns)
-    request = {column["input"]: inputs.frame[column["name"]].to_numpy() for column in columns}
+    request = {column["input"]: _cells(inputs, column) for column in columns}
     return _in_batches(model, request, _ROWS_PER_REQUEST)
+
+
+def _cells(table: Table, column: Mapping[str, Any]) -> np.ndarray:
+    cells = table.frame[column["name"]]
+    if "vocabulary" not in column:
+        return cells.to_numpy()
+    # In the model's own spelling, since an older export's graph tells letter cases apart.
+    codes = category_codes(cells, column["vocabulary"])
+    return np.where(codes < 0, cells.to_numpy(), np.array(column["vocabulary"], object)[codes])
 
 
 def _image_answers(model: Servable, images: Arrays | ImageFiles) -> Iterator[Answer]:

@@ -107,12 +107,21 @@ def test_columns_are_matched_by_name(root, form, capsys):
     assert not Path("narrow-predictions.csv").exists()
 
 
+@RUN_AND_EXPORT
+def test_categories_in_another_letter_case_are_predicted_alike(root, form, capsys):
+    model, frame = root / f"table-{form}", parcels(12)
+    frame.to_csv("usual.csv", index=False)
+    frame.assign(**{"class": frame["class"].str.upper()}).to_csv("upper.csv", index=False)
+    assert predict(model, "upper.csv") == predict(model, "usual.csv")
+    assert "warning" not in capsys.readouterr().err
+
+
 def test_cells_unlike_those_of_training_are_named(root, capsys):
     frame = parcels(12)
     frame.to_csv("usual.csv", index=False)
     predict(root / "table-export", "usual.csv")
     assert "warning" not in capsys.readouterr().err
-    frame.loc[:1, "class"] = "OSLO"
+    frame.loc[:1, "class"] = "Bergen"
     frame.loc[0, "Length"] = np.nan
     frame["weight (kg)"] = 15_000
     frame.to_csv("odd.csv", index=False)
@@ -120,7 +129,7 @@ def test_cells_unlike_those_of_training_are_named(root, capsys):
     warnings = capsys.readouterr().err
     assert "'Length' has no value in 1 of 12 rows" in warnings
     assert "'weight (kg)' has values around 15000" in warnings
-    assert "'class' has values that the model does not know, in 2 of 12 rows: 'OSLO'" in warnings
+    assert "'class' has values that the model does not know, in 2 of 12 rows: 'Bergen'" in warnings
 
 
 @pytest.mark.parametrize("is_sum", [True, False])

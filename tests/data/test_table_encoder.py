@@ -67,6 +67,22 @@ def test_an_export_encodes_raw_values_as_the_reader_does(tmp_path, columns):
     np.testing.assert_allclose(served, read(encoder, table), atol=1e-6)
 
 
+def test_letter_case_counts_only_where_it_tells_categories_apart(tmp_path):
+    known = ["AA", "Aa", "Zürich", "Οδός"]
+    encoder = TableEncoder.fit(Table(pd.DataFrame({"kind": known * 2})))
+    read_as = {
+        "AA": "AA", "Aa": "Aa", "aa": None, "Bern": None,
+        "zürich": "Zürich", "ZÜRICH ": "Zürich", "ZU\u0308RICH": "Zürich", "ΟΔΌΣ": "Οδός",
+    }  # fmt: skip
+    expected = [[meant == value for value in known] for meant in read_as.values()]
+    new = pd.DataFrame({"kind": list(read_as)})
+    table = read_unlabelled(new, column_kinds=encoder.column_kinds).inputs
+    np.testing.assert_array_equal(read(encoder, table), expected)
+    model = exported(encoder, tmp_path)
+    served = model.signatures["serving_default"](kind=tf.constant(list(read_as)))["encoded"]
+    np.testing.assert_array_equal(served, expected)
+
+
 def test_any_column_name_can_be_served(tmp_path):
     names = {
         "a b": "a_b_2", "a_b": "a_b", "Age": "Age", "age": "age_2", "größe": "groe",

@@ -1,10 +1,12 @@
 """`predict` reads every image as training does; the graph alone reads those that the docs list."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from PIL import Image
 
+from sgn_tf.data.inputs import Table
 from sgn_tf.data.loading import load_dataset
 from sgn_tf.data.sources import read_unlabelled
 from sgn_tf.serving import Servable
@@ -105,3 +107,13 @@ def test_a_file_that_breaks_after_its_check_costs_only_its_own_answer(model, tmp
     gone, cut, *others = answers(model, files)
     assert gone == cut == (None, "missing or damaged when its turn came")
     np.testing.assert_allclose([answer.probabilities for answer in others], before[2:], atol=1e-5)
+
+
+def test_a_graph_that_tells_letter_cases_apart_gets_its_own_spelling():
+    def signature(request):
+        return {"probabilities": tf.cast(request["city"][:, None] == ["Bern", "Oslo"], tf.float32)}
+
+    column = {"name": "city", "input": "city", "kind": "category", "vocabulary": ["Bern", "Oslo"]}
+    model = Servable(signature, ("a", "b"), {"kind": "table", "columns": [column]})
+    replies = answers(model, Table(pd.DataFrame({"city": ["OSLO", "bern", "Rome"]})))
+    assert [reply.probabilities.tolist() for reply in replies] == [[0, 1], [1, 0], [0, 0]]
