@@ -43,9 +43,12 @@ def suspicion(opinions: Opinions, num_classes: int, logit_scale: float) -> np.nd
 
 def _on_final_scale(early: Opinions, final: Opinions, num_classes: int) -> Opinions:
     """With many classes, an early model ranks them well while its logits are still near zero."""
-    if num_classes <= _FEW_CLASSES or not 0 < early.spread < final.spread:
+    if num_classes <= _FEW_CLASSES:
         return early
-    stretch = (final.spread / early.spread) ** (1 - _FEW_CLASSES / num_classes)
+    early_spread, final_spread = early.spread, final.spread
+    if not 0 < early_spread < final_spread:
+        return early
+    stretch = (final_spread / early_spread) ** (1 - _FEW_CLASSES / num_classes)
     return early._replace(leads=stretch * early.leads)
 
 

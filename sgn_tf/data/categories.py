@@ -29,8 +29,9 @@ def category_matches(values: tf.Tensor, vocabulary: Sequence[str]) -> tf.Tensor:
     typed = tf.strings.regex_replace(spaced, r"^[\s\p{Z}]+|[\s\p{Z}]+$", "")[:, None]
     # TensorFlow lowers both sides, since its rules may differ from Python's for rare letters.
     lower = partial(tf.strings.lower, encoding="utf-8")
+    lowered, ignores_case = lower(typed), _ignores_case(vocabulary)
     composed, split = (
-        tf.equal(typed, known) | (tf.equal(lower(typed), lower(known)) & _ignores_case(vocabulary))
+        tf.equal(typed, known) | (tf.equal(lowered, lower(known)) & ignores_case)
         for known in (list(vocabulary), [unicodedata.normalize("NFD", v) for v in vocabulary])
     )
     return composed | split

@@ -14,6 +14,7 @@ from PIL import Image
 
 from sgn_tf.core.errors import SgnError, require, some
 from sgn_tf.data.categories import category_codes
+from sgn_tf.data.column_values import NUMBER
 from sgn_tf.data.images import as_shown, read_pixels
 from sgn_tf.data.inputs import Arrays, ImageFiles, Inputs, Table
 from sgn_tf.data.unfamiliar import warn_of_unfamiliar_cells
@@ -91,7 +92,7 @@ def _table_answers(model: Servable, inputs: Inputs) -> Iterator[Answer]:
 
 def _cells(table: Table, column: Mapping[str, Any]) -> np.ndarray:
     cells = table.frame[column["name"]]
-    if "vocabulary" not in column:
+    if column["kind"] == NUMBER:
         return cells.to_numpy()
     # In the model's own spelling, since an older export's graph tells letter cases apart.
     codes = category_codes(cells, column["vocabulary"])
