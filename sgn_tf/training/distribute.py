@@ -6,7 +6,7 @@ import functools
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -44,13 +44,25 @@ class Cluster:
         self.is_chief = self.is_alone or bool(strategy.extended.should_checkpoint)
 
     def collect(self, value: Any) -> list[Any]:
-        """Every replica's JSON value. All workers must call this at the same point."""
+        """Every replica's JSON value. All workers must call this at the same point.
+
+        A worker may exit as soon as this returns, which is not so of TensorFlow's collectives.
+        """
         if self.is_alone:
             return [value]
         line = np.frombuffer(json.dumps(value).encode() + b"\n", np.uint8).astype(np.int32)
         with self.explaining_failures():
             text = self._gather(line).numpy().astype(np.uint8).tobytes()
+        # A gather returns once our share is queued for sending, and an exit would lose the share.
+        # A second one returns only when all have finished the first. It may be cut short in the
+        # same way, which harms nobody: if a worker is really lost, the next collective fails too.
+        with suppress(tf.errors.OpError):
+            self._gather(line[-1:])
         return [json.loads(line) for line in text.splitlines()]
+
+    def wait_for_all(self) -> None:
+        """Must follow the last collective of a run, or a quick worker's exit fails the others."""
+        self.collect(None)
 
     def require_same_data(self, dataset: Dataset) -> None:
         if not self.is_alone:

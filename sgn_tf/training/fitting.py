@@ -102,6 +102,7 @@ def fit(
     callbacks: Sequence[keras.callbacks.Callback],
 ) -> Fitted:
     inputs = [split.inputs for split in (dataset.train, dataset.validation, dataset.test) if split]
+    cluster = Cluster(strategy)
 
     @reading_files(*inputs)
     def train(plan: Plan) -> Fitted:
@@ -109,7 +110,10 @@ def fit(
         trainer = plan.build_trainer(dataset.train.labels, strategy)
         loop = Loop(trainer, dataset, plan.architecture.encoder, run, callbacks)
         history = loop.train()
-        metrics = summarize(history) | final_metrics(loop.logits, dataset, plan.training.calibrate)
+        with cluster.explaining_failures():
+            checks = final_metrics(loop.logits, dataset, plan.training.calibrate)
+        cluster.wait_for_all()
+        metrics = summarize(history) | checks
         model = plan.build_model(trainer.predictors, metrics["logit_scale"])
         id_column = dataset.options.get("id_column")
         return Fitted(plan, model, history, metrics, loop.early_opinions, id_column)
@@ -120,7 +124,7 @@ def fit(
 
     if run is None:
         return train(choose())
-    cluster, request = Cluster(strategy), settings_json(method, options, training)
+    request = settings_json(method, options, training)
     with ExitStack() as stack:
 
         def open_run() -> tuple[Record, bool]:

@@ -227,6 +227,7 @@ class Loop:
         raise Stopped(f"Stopped {self._position()}. {advice}", signal_number)
 
     def _diverged(self, what: str) -> NoReturn:
+        self._cluster.wait_for_all()
         kept = ""
         if self._run and self._run.checkpoint.exists():
             kept = f" The last good checkpoint is kept in {self._run.checkpoint.parent}."

@@ -12,7 +12,7 @@ import resource
 import signal
 import socket
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import h5py
 import numpy as np
@@ -22,7 +22,9 @@ from sgn_tf.cli.main import main
 TIMEOUT = 300
 EPOCH = "sgn_tf.training.loop.Loop._train_epoch"
 STEP = "sgn_tf.training.callbacks.ProgressCallback.advance"
+EVALUATION = "sgn_tf.training.loop.Loop._finish_epoch"
 CHECKPOINT = "numpy.savez"
+CONFIRMATION = "sgn_tf.training.distribute.suppress"
 RESULTS = "sgn_tf.training.fitting.Fitted.save"
 
 _SERVER = multiprocessing.get_context("forkserver")
@@ -75,6 +77,16 @@ class FullDisk(Fault):
 
     def strike(self):
         resource.setrlimit(resource.RLIMIT_FSIZE, (self.room, self.room))
+
+
+@dataclass(frozen=True)
+class SlowLink(Fault):
+    """From then on, a relay that watches `has_begun` holds back what it carries."""
+
+    has_begun: object = field(default_factory=_SERVER.Event)
+
+    def strike(self):
+        self.has_begun.set()
 
 
 class Command:

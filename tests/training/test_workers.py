@@ -15,14 +15,20 @@ from sgn_tf.data.loading import load_dataset
 from sgn_tf.models import backbones
 from tests import miniature
 from tests.training.processes import (
+    CHECKPOINT,
+    CONFIRMATION,
     EPOCH,
+    EVALUATION,
+    RESULTS,
     Command,
     Signal,
+    SlowLink,
     assert_same_run,
     cluster,
     history,
     stored_arrays,
 )
+from tests.training.relay import cluster_with_slow_answers
 
 # Of 33 test rows, the last batch holds one, which leaves the second worker without any.
 FLAGS = (
@@ -31,15 +37,16 @@ FLAGS = (
 )
 
 
-def train(data, runs, faults=(None, None), flags=((), ())):
+def train(data, runs, faults=(None, None), flags=((), ()), places=None):
     """Each worker's exit status and output."""
+    places = places or cluster(2)
     workers = [
         Command(
             *("train", "--data", data, *FLAGS.split(), "--run-dir", run, *own),
             fault=fault,
             environment=environment,
         )
-        for run, fault, own, environment in zip(runs, faults, flags, cluster(2), strict=True)
+        for run, fault, own, environment in zip(runs, faults, flags, places, strict=True)
     ]
     try:
         return [worker.wait() for worker in workers]
@@ -119,8 +126,35 @@ def test_workers_resume_after_a_kill_and_after_a_signal(
     for status, screen in train(pictures, [tmp_path, tmp_path / "elsewhere"]):
         assert status == 2 and "see different checkpoints" in screen, screen
 
-    assert [status for status, _ in train(pictures, [tmp_path] * 2)] == [0, 0]
+    for status, screen in train(pictures, [tmp_path] * 2):
+        assert status == 0, screen
     assert_same_run(tmp_path, together)
+
+
+@pytest.mark.parametrize(
+    ("last_act", "flags", "fault", "expected", "words"),
+    [
+        (RESULTS, [], None, 0, "Training:"),
+        (CHECKPOINT, [], Signal(EPOCH, 1, signal.SIGTERM), 143, "Stopped in epoch 1"),
+        (EVALUATION, ["--gin", "fit.learning_rate=1e30"], None, 2, "predictions became NaN"),
+    ],
+    ids=["finished", "stopped", "diverged"],
+)
+def test_a_worker_that_exits_first_is_not_taken_for_lost(
+    last_act, flags, fault, expected, words, pictures, tmp_path
+):
+    link, flags = SlowLink(last_act, 1), [["--epochs", 1, "--batch-size", 69, *flags]] * 2
+    with cluster_with_slow_answers(link.has_begun) as places:
+        outcomes = train(pictures, [tmp_path] * 2, [link, fault], flags, places)
+    for status, screen in outcomes:
+        assert status == expected and words in screen, screen
+    assert link.has_begun.is_set()
+
+
+def test_a_worker_killed_while_confirming_an_exchange_is_missed_at_the_next(pictures, tmp_path):
+    chief, other = train(pictures, [tmp_path] * 2, [None, Signal(CONFIRMATION, 2)])
+    assert other[0] == -signal.SIGKILL
+    assert chief[0] == 2 and "Lost contact with another worker" in chief[1], chief[1]
 
 
 def test_every_worker_hears_the_chiefs_refusal(together, pictures):
