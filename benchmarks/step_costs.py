@@ -24,10 +24,10 @@ import tensorflow as tf  # noqa: E402
 
 from benchmarks.profiling import operation_seconds  # noqa: E402
 from sgn_tf import Dataset, load_dataset, methods  # noqa: E402
-from sgn_tf.core.settings import Training  # noqa: E402
+from sgn_tf.core.request import Request  # noqa: E402
+from sgn_tf.core.settings import ModelOptions, Training  # noqa: E402
 from sgn_tf.data.pipeline import training_batches  # noqa: E402
 from sgn_tf.methods import Method  # noqa: E402
-from sgn_tf.models.architecture import ModelOptions  # noqa: E402
 from sgn_tf.ops.gaussian import closed_form_nll  # noqa: E402
 from sgn_tf.ops.simplex import ilr, smooth  # noqa: E402
 from sgn_tf.training.plan import Plan  # noqa: E402
@@ -39,7 +39,9 @@ RNG = np.random.default_rng(0)
 
 def prepared(method: Method, backbone: str, data: Dataset) -> tuple[Trainer, Iterator[Any]]:
     strategy = tf.distribute.get_strategy()
-    plan = Plan.choose(method, ModelOptions(backbone=backbone), Training(batch_size=128), data)
+    plan = Plan.choose(
+        Request(method, ModelOptions(backbone=backbone), Training(batch_size=128)), data
+    )
     batches = training_batches(
         data.train,
         plan.architecture.encoder,

@@ -13,8 +13,9 @@ import tensorflow as tf
 
 from sgn_tf.core.checks import check_names
 from sgn_tf.core.errors import SgnError, require, some
+from sgn_tf.core.request import Request
 from sgn_tf.core.runs import RunDirectory
-from sgn_tf.core.settings import Training
+from sgn_tf.core.settings import ModelOptions, Training
 from sgn_tf.data.dataset import Columns, Dataset, Label
 from sgn_tf.data.inputs import Inputs, Table
 from sgn_tf.data.labels import positions_in
@@ -24,7 +25,6 @@ from sgn_tf.data.table_encoder import TableEncoder
 from sgn_tf.data.unfamiliar import warn_of_unfamiliar_cells
 from sgn_tf.methods import Method
 from sgn_tf.methods.base import method_class, method_from_json
-from sgn_tf.models.architecture import ModelOptions
 from sgn_tf.training.distribute import default_strategy
 from sgn_tf.training.evaluation import accuracies
 from sgn_tf.training.finishing import warn_of_collapse
@@ -101,9 +101,7 @@ class Classifier:
         if not isinstance(data, Dataset):
             data = load_dataset(data, labels, seed=training.seed)
         self._result = fit(
-            self.method,
-            self._options,
-            training,
+            Request(self.method, self._options, training),
             data,
             strategy=self._strategy,
             run=None if run_dir is None else RunDirectory(run_dir),

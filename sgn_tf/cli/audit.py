@@ -84,7 +84,7 @@ def _reuse(arguments: argparse.Namespace) -> tuple[Dataset, Classifier, Path]:
 
     classifier, dataset = Classifier.load(run.path), load_dataset(**options)
     log.info(f"Data:     {dataset}")
-    run.check_same_run(record["request"], data_json(dataset))
+    run.check_same_run(classifier._fitted.plan.settings, data_json(dataset))
     return dataset, classifier, run.path
 
 

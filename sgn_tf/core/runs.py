@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -23,8 +23,9 @@ from sgn_tf.core.files import (
     write_json,
     write_text,
 )
+from sgn_tf.core.request import Request, describe_change, flattened
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RECORD_PARTS = ("class_names", "settings", "preprocessing", "request", "data")
 
 Record = dict[str, Any]
@@ -130,19 +131,14 @@ class RunDirectory:
     def write_history(self, history: list[Record]) -> None:
         write_text(self.history, "".join(to_json(epoch) + "\n" for epoch in history))
 
-    def check_same_run(self, request: Record, data: Record) -> Record:
+    def check_same_run(self, request: Request, data: Record) -> Record:
         """Returns the stored record, or names what differs from it.
 
         Requests are compared, not the values derived from them, so that a run still resumes
         under a release with other rules for defaults.
         """
         record = self.read_record()
-        asked_before, used = _flatten(record["request"]), _flatten(record["settings"])
-        changes = [
-            describe_change(name, used.get(name, asked_before[name]), value)
-            for name, value in _flatten(json.loads(to_json(request))).items()
-            if name in asked_before and value not in (asked_before[name], used.get(name, ...))
-        ]
+        changes = request.changes(flattened(record["request"]), flattened(record["settings"]))
         if data_changes := [
             f"the {part} data changed"
             for part, fingerprint in data["fingerprints"].items()
@@ -165,16 +161,3 @@ def refuse_changes(folder: Path, kind: str, changes: list[str]) -> None:
             f"{folder} holds a different {kind}: {'; '.join(changes)}.",
             f"Choose another --run-dir, or pass --overwrite to replace that {kind}.",
         )
-
-
-def describe_change(name: str, before: Any, now: Any) -> str:
-    before, now = ("unset" if value is None else repr(value) for value in (before, now))
-    return f"{name} was {before} and is now {now}"
-
-
-def _flatten(groups: Mapping[str, Mapping[str, Any]]) -> Record:
-    return {
-        f"{group}.{name}": value
-        for group, settings in groups.items()
-        for name, value in settings.items()
-    }

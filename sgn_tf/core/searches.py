@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -12,7 +11,8 @@ from typing import Any
 
 from sgn_tf.core.errors import SgnError, require
 from sgn_tf.core.files import read_versioned, write_json
-from sgn_tf.core.runs import Record, RunDirectory, describe_change, refuse_changes
+from sgn_tf.core.request import Request, describe_change
+from sgn_tf.core.runs import Record, RunDirectory, refuse_changes
 
 FORMAT_VERSION = 1
 
@@ -94,13 +94,15 @@ class SearchDirectory:
             )
         return self.run_of(best)
 
-    def check_same_search(self, stored: Record, request: Record, fingerprints: Record) -> None:
-        """Names what differs. A setting that the stored search did not know cannot differ."""
+    def check_same_search(
+        self, stored: Record, request: Request, options: Record, fingerprints: Record
+    ) -> None:
+        """Names what differs. `options` are the search's own, and None leaves one as it was."""
         before = stored["request"]
-        changes = [
+        changes = request.changes(before, before) + [
             describe_change(name, before[name], value)
-            for name, value in json.loads(json.dumps(request)).items()
-            if before.get(name, value) != value
+            for name, value in options.items()
+            if value not in (None, before[name])
         ]
         changes += [
             f"the {part} data changed"

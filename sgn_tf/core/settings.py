@@ -1,15 +1,46 @@
-"""The settings of a training run, and the rules that fill in those left open."""
+"""The settings of a training run, and the rules that fill in those left open.
+
+A setting's default never changes. What None stands for may, since a run stores the outcome.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
-from sgn_tf.core.checks import check_choice, check_kinds, check_number
+from sgn_tf.core.checks import check_choice, check_kinds, check_names, check_number
 from sgn_tf.core.errors import require
 
 AUGMENTATIONS = ("none", "crop", "crop-flip")
+
+
+def added(default: Any, *, earlier: Any) -> Any:
+    """A field whose default is not how runs behaved before it existed."""
+    return field(default=default, metadata={"earlier": earlier})
+
+
+def as_stored(owner: Any, stored: Mapping[str, Any]) -> Any:
+    """An instance of the dataclass `owner`, from a record that may predate some of its fields."""
+    check_names("setting (is the run from a later release?)", stored, owner)
+    earlier = {f.name: f.metadata["earlier"] for f in fields(owner) if "earlier" in f.metadata}
+    return owner(**earlier | dict(stored))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """The keyword arguments of `Classifier`."""
+
+    backbone: str | None = None
+    image_size: int | None = None
+    crop_margin: int = 0  # images are resized this much larger, then cropped
+    fine_tune: bool = False
+
+    def __post_init__(self) -> None:
+        check_kinds(self)
+        check_number("image_size", self.image_size, 1, 2048, whole=True)
+        check_number("crop_margin", self.crop_margin, 0, 2048, whole=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from sgn_tf.core.checks import check_choice, check_kinds, check_number
+from sgn_tf.core.checks import check_choice
 from sgn_tf.core.errors import require, unknown_name
+from sgn_tf.core.settings import ModelOptions, as_stored
 from sgn_tf.data.encoders import ArrayEncoder, Encoder, ImageEncoder
 from sgn_tf.data.images import common_size
 from sgn_tf.data.inputs import Arrays, ImageFiles, Inputs, Table
@@ -26,21 +27,6 @@ _ENCODERS: dict[str, type[Encoder]] = {
 }
 # Without --image-size, larger photographs shrink to this, which a laptop can train on.
 _LARGEST_DEFAULT_SIDE = 64
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelOptions:
-    """The keyword arguments of `Classifier`."""
-
-    backbone: str | None = None
-    image_size: int | None = None
-    crop_margin: int = 0  # images are resized this much larger, then cropped
-    fine_tune: bool = False
-
-    def __post_init__(self) -> None:
-        check_kinds(self)
-        check_number("image_size", self.image_size, 1, 2048, whole=True)
-        check_number("crop_margin", self.crop_margin, 0, 2048, whole=True)
 
 
 @dataclass(frozen=True)
@@ -71,7 +57,9 @@ class Architecture:
     def from_json(cls, options: Mapping[str, Any], encoder: Mapping[str, Any]) -> Architecture:
         fields = dict(encoder)
         check_choice("kind of preprocessing", fields["kind"], _ENCODERS)
-        return cls(ModelOptions(**options), _ENCODERS[fields.pop("kind")](**fields))
+        return cls(
+            as_stored(ModelOptions, options), as_stored(_ENCODERS[fields.pop("kind")], fields)
+        )
 
     @property
     def backbone(self) -> Backbone:

@@ -19,18 +19,16 @@ from sgn_tf.core.files import atomic_path, write_csv, write_json
 from sgn_tf.core.opinions import Opinions, load_opinions
 from sgn_tf.core.plots import plot_curves
 from sgn_tf.core.progress import log
+from sgn_tf.core.request import Request
 from sgn_tf.core.runs import Record, RunDirectory
-from sgn_tf.core.settings import Training
 from sgn_tf.data.dataset import Dataset, Skipped
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.pipeline import OrderedBatches, reading_files
-from sgn_tf.methods.base import Method
-from sgn_tf.models.architecture import ModelOptions
 from sgn_tf.training.distribute import Cluster
 from sgn_tf.training.evaluation import Predictor, summarize
 from sgn_tf.training.finishing import final_metrics
 from sgn_tf.training.loop import Loop
-from sgn_tf.training.plan import Plan, settings_json
+from sgn_tf.training.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -91,9 +89,7 @@ def data_json(dataset: Dataset) -> Record:
 
 
 def fit(
-    method: Method,
-    options: ModelOptions,
-    training: Training,
+    request: Request,
     dataset: Dataset,
     *,
     strategy: tf.distribute.Strategy,
@@ -120,11 +116,10 @@ def fit(
 
     @reading_files(*inputs)
     def choose() -> Plan:
-        return Plan.choose(method, options, training, dataset)
+        return Plan.choose(request, dataset)
 
     if run is None:
         return train(choose())
-    request = settings_json(method, options, training)
     with ExitStack() as stack:
 
         def open_run() -> tuple[Record, bool]:
@@ -142,7 +137,7 @@ def fit(
 
 def _open(
     run: RunDirectory,
-    request: Record,
+    request: Request,
     dataset: Dataset,
     choose: Callable[[], Plan],
     overwrite: bool,
@@ -153,6 +148,6 @@ def _open(
         return run.check_same_run(request, data)
     if run.record.exists() and not overwrite:
         run.read_record()  # a later release's run may keep its progress elsewhere
-    run.start({**choose().to_record(), "request": request, "data": data})
+    run.start({**choose().to_record(), "request": request.to_json(), "data": data})
     write_csv(run.skipped, Skipped._fields, dataset.skipped)
     return run.read_record()

@@ -10,25 +10,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from sgn_tf.core.checks import check_names
 from sgn_tf.core.errors import require
+from sgn_tf.core.request import Request
 from sgn_tf.core.runs import Record
-from sgn_tf.core.settings import Schedule, Task, Training
+from sgn_tf.core.settings import Schedule, Task, Training, as_stored
 from sgn_tf.data.dataset import Dataset, Label
 from sgn_tf.data.pipeline import batch_bounds, epoch_size
 from sgn_tf.data.spacing import neighbour_spacing
-from sgn_tf.methods.base import METHODS, Method, method_json
-from sgn_tf.models.architecture import Architecture, ModelOptions
+from sgn_tf.methods.base import METHODS, Method
+from sgn_tf.models.architecture import Architecture
 from sgn_tf.models.building import building
 from sgn_tf.training.trainer import Trainer, mean_logits
-
-
-def settings_json(method: Method, options: ModelOptions, training: Training) -> Record:
-    return {
-        "method": method_json(method),
-        "model": asdict(options),
-        "fit": asdict(training),
-    }
 
 
 @dataclass(frozen=True)
@@ -39,10 +31,9 @@ class Plan:
     class_names: tuple[Label, ...]
 
     @classmethod
-    def choose(
-        cls, method: Method, options: ModelOptions, training: Training, dataset: Dataset
-    ) -> Plan:
-        architecture = Architecture.choose(options, dataset.train.inputs)
+    def choose(cls, request: Request, dataset: Dataset) -> Plan:
+        method, training = request.method, request.fit
+        architecture = Architecture.choose(request.model, dataset.train.inputs)
         plan = cls(method, architecture, training, dataset.class_names)
         labels = dataset.train.labels
         plan = replace(plan, training=training.completed(plan._task(labels)))
@@ -62,19 +53,22 @@ class Plan:
             f"This run uses the method {name!r}, which is not built in. Import the file that "
             "defines it, or pass that file with --plugin.",
         )
-        for given, known in ((fields, METHODS[name]), (settings["fit"], Training)):
-            check_names("setting (is the run from a later release?)", given, known)
         return cls(
-            METHODS[name](**fields),
+            as_stored(METHODS[name], fields),
             Architecture.from_json(settings["model"], record["preprocessing"]),
-            Training(**settings["fit"]),
+            as_stored(Training, settings["fit"]),
             tuple(record["class_names"]),
         )
+
+    @property
+    def settings(self) -> Request:
+        """The request that leaves nothing to derive."""
+        return Request(self.method, self.architecture.options, self.training)
 
     def to_record(self) -> Record:
         return {
             "class_names": list(self.class_names),
-            "settings": settings_json(self.method, self.architecture.options, self.training),
+            "settings": self.settings.to_json(),
             "preprocessing": self.architecture.encoder.to_json(),
         }
 

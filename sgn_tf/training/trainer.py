@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -64,11 +66,9 @@ class Trainer(keras.Model):
         for role, models in (("network", self.networks), ("teacher", self.teachers)):
             # `variables` includes the state of seed generators, which `weights` leaves out.
             groups |= {f"{role}{n}": model.variables for n, model in enumerate(models)}
-        named = {
-            f"{group}/{number}": variable
-            for group, variables in groups.items()
-            for number, variable in enumerate(variables)
-        }
+        named = {}
+        for group, variables in groups.items():
+            named |= {f"{group}/{key}": variable for key, variable in _by_role(variables)}
         for number, tables in enumerate(self.tables):
             named |= {f"rows{number}/{name}": table for name, table in tables.rows.items()}
             named |= {f"shared{number}/{name}": table for name, table in tables.shared.items()}
@@ -131,6 +131,16 @@ class Trainer(keras.Model):
         metrics = {"train_accuracy": correct, **step.metrics}
         sums = {name: tf.reduce_sum(tf.cast(value, tf.float32)) for name, value in metrics.items()}
         return gradients, {**step.rows, **stepped}, {"loss": loss_sum, **sums}
+
+
+def _by_role(variables: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+    """Keys such as dense/kernel/1, which variables of another role do not shift."""
+    counts: Counter[str] = Counter()
+    for variable in variables:
+        # Keras numbers its layers through the whole process.
+        role = re.sub(r"_\d+", "", getattr(variable, "path", "value"))
+        yield f"{role}/{counts[role]}", variable
+        counts[role] += 1
 
 
 def mean_logits(method: Method, networks: list[keras.Model], inputs: Any) -> Any:

@@ -55,9 +55,7 @@ def _out_of_fold(dataset: Dataset, classifier: Classifier, folds: int) -> Opinio
         rest = train.take(np.setdiff1d(dealt, rows))
         with graphs_released():
             fitted = fit(
-                plan.method,
-                plan.architecture.options,
-                replace(plan.training, calibrate=False),
+                replace(plan.settings, fit=replace(plan.training, calibrate=False)),
                 replace(dataset, train=rest, test=None),
                 strategy=classifier._strategy,
                 run=None,

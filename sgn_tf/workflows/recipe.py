@@ -13,7 +13,9 @@ import keras
 
 from sgn_tf.classifier import Classifier
 from sgn_tf.core.files import write_text
+from sgn_tf.core.request import Request
 from sgn_tf.core.runs import Record, RunDirectory
+from sgn_tf.core.settings import ModelOptions, Training
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.loading import load_dataset
 from sgn_tf.methods import Method
@@ -41,6 +43,10 @@ class Recipe:
             model=request["model"],
             training=request["fit"],
         )
+
+    @property
+    def request(self) -> Request:
+        return Request(self.method, ModelOptions(**self.model), Training(**self.training))
 
     def classifier(self) -> Classifier:
         return Classifier(self.method, **self.model)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from sgn_tf.core.settings import Training
+from sgn_tf.core.request import Request
+from sgn_tf.core.settings import ModelOptions, Training
 from sgn_tf.methods.base import METHODS
-from sgn_tf.models.architecture import ModelOptions
 from sgn_tf.training.fitting import Fitted
 from sgn_tf.training.plan import Plan
 from tests.miniature import picture
@@ -19,7 +19,7 @@ FORMS = (("RGB", "jpg"), ("L", "jpg"), ("RGB", "png"), ("L", "png"), ("RGBA", "p
 def untrained(dataset, method="sgn", **options):
     """Random weights give probabilities far from 0 and 1, in which every difference shows."""
     training = Training(epochs=2, batch_size=16)
-    plan = Plan.choose(METHODS[method](), ModelOptions(**options), training, dataset)
+    plan = Plan.choose(Request(METHODS[method](), ModelOptions(**options), training), dataset)
     return Fitted(plan, plan.build_model(None, 1.0), [], {}, {})
 
 

@@ -91,10 +91,10 @@ def test_changed_data_is_named(array, part, run, pictures, tmp_path, capsys):
 
 def test_a_newer_format_is_refused(run, pictures, capsys):
     record = json.loads((run / "run.json").read_text())
-    write_json(run / "run.json", record | {"format_version": 2})
+    write_json(run / "run.json", record | {"format_version": 99})
     before = contents(run)
     assert train(pictures, run) == main(["train", "--run-dir", str(run)]) == 2
-    assert capsys.readouterr().err.count("has format_version 2") == 2
+    assert capsys.readouterr().err.count("has format_version 99") == 2
     with pytest.raises(SgnError, match="Upgrade"):
         Classifier.load(run)
     assert contents(run) == before

@@ -8,13 +8,10 @@ from typing import Any
 from sgn_tf.core.errors import Advised, Diverged, SgnError, require
 from sgn_tf.core.files import write_text
 from sgn_tf.core.progress import log
-from sgn_tf.core.settings import Training
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.models.architecture import ModelOptions
 from sgn_tf.training.distribute import Cluster, default_strategy
 from sgn_tf.training.fitting import data_json
 from sgn_tf.training.memory import graphs_released
-from sgn_tf.training.plan import settings_json
 from sgn_tf.workflows.experiments.grid import Grid, Run, Shard
 from sgn_tf.workflows.experiments.probes import probes_for
 
@@ -68,11 +65,7 @@ def _train(grid: Grid, run: Run, dataset: Dataset) -> None:
 
 
 def _require_same_run(run: Run, dataset: Dataset) -> None:
-    recipe = run.recipe
-    request = settings_json(
-        recipe.method, ModelOptions(**recipe.model), Training(**recipe.training)
-    )
     try:
-        run.directory.check_same_run(request, data_json(dataset))
+        run.directory.check_same_run(run.recipe.request, data_json(dataset))
     except Advised as error:
         raise SgnError(f"{error.cause} Delete that run, or choose another --output.") from error

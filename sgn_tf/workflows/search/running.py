@@ -13,6 +13,7 @@ from sgn_tf.core.checks import check_choice, check_number
 from sgn_tf.core.errors import SgnError, require
 from sgn_tf.core.files import write_text
 from sgn_tf.core.progress import log
+from sgn_tf.core.request import flattened
 from sgn_tf.core.runs import Record
 from sgn_tf.core.searches import (
     ALGORITHMS,
@@ -24,15 +25,13 @@ from sgn_tf.core.searches import (
     Trial,
     best_of,
 )
-from sgn_tf.core.settings import Training
+from sgn_tf.core.settings import ModelOptions, Training
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.loading import load_dataset
 from sgn_tf.methods import Method
 from sgn_tf.methods.base import method_class
-from sgn_tf.models.architecture import ModelOptions
 from sgn_tf.training.distribute import Cluster, default_strategy
 from sgn_tf.training.fitting import data_json
-from sgn_tf.training.plan import settings_json
 from sgn_tf.workflows.recipe import Recipe
 from sgn_tf.workflows.search.proposals import Proposals
 from sgn_tf.workflows.search.report import describe, plot_trials, write_table
@@ -151,21 +150,19 @@ def _open(
     directory: SearchDirectory, recipe: Recipe, dataset: Dataset, options: Record, overwrite: bool
 ) -> tuple[Record, list[Trial]]:
     """The record and the trials of the search that the directory holds, or else of a new one."""
-    groups = settings_json(recipe.method, ModelOptions(**recipe.model), Training(**recipe.training))
-    request = {f"{group}.{k}": v for group, settings in groups.items() for k, v in settings.items()}
-    request |= {name: value for name, value in options.items() if value is not None}
     fingerprints = data_json(dataset)["fingerprints"]
     if directory.record.exists() and not overwrite:
         record, done = directory.read()
         if any(trial.status != FAILED for trial in done):
             stored = record["request"]
             # More trials continue a random or Bayesian search, but would move a grid's points.
-            if stored["algorithm"] != "grid" and request.get("trials", 0) >= len(done):
-                stored["trials"] = request["trials"]
-            directory.check_same_search(record, request, fingerprints)
+            if stored["algorithm"] != "grid" and (options["trials"] or 0) >= len(done):
+                stored["trials"] = options["trials"]
+            directory.check_same_search(record, recipe.request, options, fingerprints)
             return record, done
+    options = options | {"algorithm": options["algorithm"] or "grid"}
     record = {
-        "request": options | {"algorithm": "grid"} | request,
+        "request": options | flattened(recipe.request.to_json()),
         "fingerprints": fingerprints,
         "space": options["values"] or default_space(recipe, dataset),
     }

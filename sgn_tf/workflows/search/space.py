@@ -14,7 +14,6 @@ from sgn_tf.core.errors import require
 from sgn_tf.core.progress import log
 from sgn_tf.core.settings import Training
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.models.architecture import ModelOptions
 from sgn_tf.training.plan import Plan
 from sgn_tf.workflows.recipe import Recipe
 
@@ -24,8 +23,7 @@ _LEARNING_RATE_FACTORS = (0.03, 0.1, 0.3, 1, 3)
 
 def default_space(recipe: Recipe, dataset: Dataset) -> dict[str, list[Any]]:
     """The method's own space for a run of this length, or else learning rates."""
-    options, training = ModelOptions(**recipe.model), Training(**recipe.training)
-    plan = Plan.choose(recipe.method, options, training, dataset)
+    plan = Plan.choose(recipe.request, dataset)
     space = recipe.method.search_space(plan.schedule(dataset.train.labels))
     if not space:
         log.info(f"{recipe.method.name} has no settings to search, so the learning rate is varied.")
