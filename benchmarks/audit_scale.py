@@ -21,7 +21,7 @@ import pandas as pd
 from PIL import Image
 
 from benchmarks.results import markdown
-from sgn_tf.startup import start_tensorflow
+from sgn_tf._util.startup import start_tensorflow
 
 CLASSES, NUMBER_COLUMNS, NOISE_RATE = 10, 18, 0.2
 EPOCHS, BATCH_SIZE = 5, 128
@@ -114,7 +114,7 @@ def open_page(browser: Any, path: Path) -> tuple[float, float]:
 def write_page(source: Path, **options: Any) -> Path:
     start_tensorflow()
     from sgn_tf import LabelAudit, load_dataset
-    from sgn_tf.core.scores import Verdicts
+    from sgn_tf.auditing.combining import Verdicts
 
     dataset = load_dataset(source, validation_fraction=0, **options)
     labels = dataset.train.labels

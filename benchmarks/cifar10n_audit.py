@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.datasets import cifar10n
 from benchmarks.results import markdown, stored
 from sgn_tf import load_dataset
-from sgn_tf.startup import start_tensorflow
+from sgn_tf._util.startup import start_tensorflow
 
 LABEL_SETS = ("worst", "aggregate", "clean")
 FIGURES = {"accuracy": "Accuracy", "auroc": "AUROC", "f1": "F1", "flagged": "Flagged", "ece": "ECE"}

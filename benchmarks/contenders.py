@@ -10,8 +10,8 @@ import scipy.linalg
 import tensorflow as tf
 
 from sgn_tf import Classifier, load_dataset
-from sgn_tf.data.pipeline import untuned
 from sgn_tf.models.backbones import BACKBONES
+from sgn_tf.training.tensorflow.pipeline import untuned
 
 CLASSES, BATCH_SIZE = 10, 128
 BFLOAT16 = "Our SGN, bfloat16"

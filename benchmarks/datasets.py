@@ -34,7 +34,7 @@ def _read_idx(name: str, header: int) -> np.ndarray:
 
 def cifar10n(folder: Path, name: str, rows: int) -> tuple[np.ndarray, pd.DataFrame]:
     """Frozen features and the label columns of a CIFAR-10N manifest's first rows."""
-    from sgn_tf.models.pretrained import DEFAULT_IMAGE_SIZE, FeatureEncoder
+    from sgn_tf.kinds.images.pretrained import DEFAULT_IMAGE_SIZE, FeatureEncoder
 
     manifest = pd.read_csv(folder / f"{name}.csv", nrows=rows)
     files = ImageFiles(folder, manifest["path"].to_numpy(object), np.zeros(len(manifest), bool))

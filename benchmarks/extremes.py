@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.results import markdown, stored
 from sgn_tf import Dataset, load_dataset
-from sgn_tf.startup import start_tensorflow
+from sgn_tf._util.startup import start_tensorflow
 
 # Rows, classes, inputs, and the deviation of the centres where that of a cluster is 1.
 TASKS = [(50_000, 1_000, 128, 0.5), (1_000_000, 10, 32, 0.6)]

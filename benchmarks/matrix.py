@@ -19,7 +19,7 @@ from sklearn.model_selection import train_test_split
 from benchmarks.datasets import cifar10n, fashion_mnist
 from benchmarks.results import markdown, stored
 from sgn_tf import load_dataset
-from sgn_tf.startup import start_tensorflow
+from sgn_tf._util.startup import start_tensorflow
 
 NOISES = {
     "clean": None,

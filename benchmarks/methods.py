@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.datasets import fashion_mnist
 from benchmarks.results import markdown, stored
-from sgn_tf.core.files import write_json
-from sgn_tf.startup import start_tensorflow
+from sgn_tf._util.files import write_json
+from sgn_tf._util.startup import start_tensorflow
 
 ROWS, EPOCHS = 10_000, 50
 NOISES = {"Symmetric": "symmetric:0.4", "Pair": "pair:0.4"}

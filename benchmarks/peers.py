@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from sgn_tf.core.settings import Schedule
 from sgn_tf.methods import CE, SGN, Batch, Context
 from sgn_tf.ops import Tensor
+from sgn_tf.runs.settings import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from sgn_tf.core.files import write_json
+from sgn_tf._util.files import write_json
 
 
 def stored(path: Path, measure: Callable[[], Any] | None) -> Any:

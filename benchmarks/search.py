@@ -46,7 +46,7 @@ def main() -> None:
 
 def measured_search(seed: int, epochs: int | None, peaks: list[float]) -> Any:
     search = sgn_tf.search  # starts TensorFlow quietly
-    from sgn_tf.workflows.search import running, trials
+    from sgn_tf.tuning import running, trials
 
     def run_trial(*arguments: Any) -> Any:
         trial = trials.run_trial(*arguments)

@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks.memory import peak_megabytes
 from benchmarks.results import markdown
-from sgn_tf.startup import start_tensorflow
+from sgn_tf._util.startup import start_tensorflow
 
 start_tensorflow()
 

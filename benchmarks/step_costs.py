@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.results import markdown
-from sgn_tf.startup import start_tensorflow
+from sgn_tf._util.startup import start_tensorflow
 
 start_tensorflow()
 
@@ -24,14 +24,14 @@ import tensorflow as tf  # noqa: E402
 
 from benchmarks.profiling import operation_seconds  # noqa: E402
 from sgn_tf import Dataset, load_dataset, methods  # noqa: E402
-from sgn_tf.core.request import Request  # noqa: E402
-from sgn_tf.core.settings import ModelOptions, Training  # noqa: E402
-from sgn_tf.data.pipeline import training_batches  # noqa: E402
 from sgn_tf.methods import Method  # noqa: E402
 from sgn_tf.ops.gaussian import closed_form_nll  # noqa: E402
 from sgn_tf.ops.simplex import ilr, smooth  # noqa: E402
+from sgn_tf.runs.request import Request  # noqa: E402
+from sgn_tf.runs.settings import ModelOptions, Training  # noqa: E402
 from sgn_tf.training.plan import Plan  # noqa: E402
-from sgn_tf.training.stepping import TakeSteps, compile_steps  # noqa: E402
+from sgn_tf.training.tensorflow.pipeline import training_batches  # noqa: E402
+from sgn_tf.training.tensorflow.stepping import TakeSteps, compile_steps  # noqa: E402
 from sgn_tf.training.trainer import Trainer  # noqa: E402
 
 RNG = np.random.default_rng(0)

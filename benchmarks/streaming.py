@@ -106,8 +106,8 @@ def in_new_process(until: str, flags: list[str | Path]) -> dict[str, float]:
 
 def measure(stop_at_the_start: bool, command: list[str]) -> None:
     """Runs the command to its end, or until its first steps are taken, and prints its costs."""
+    from sgn_tf._util.startup import start_tensorflow
     from sgn_tf.cli.main import main as sgn
-    from sgn_tf.startup import start_tensorflow
 
     def report(*_: object) -> None:
         usage = resource.getrusage(resource.RUSAGE_SELF)

@@ -6,15 +6,15 @@ Names resolve on first use, because importing TensorFlow takes seconds.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from sgn_tf.core.errors import SgnError
+from sgn_tf._util.errors import SgnError
 
 if TYPE_CHECKING:
     from sgn_tf import methods
     from sgn_tf.classifier import Classifier
     from sgn_tf.data.dataset import Dataset
-    from sgn_tf.data.loading import load_dataset
-    from sgn_tf.workflows.auditing import LabelAudit, audit_labels
-    from sgn_tf.workflows.search import search
+    from sgn_tf.formats.loading import load_dataset
+    from sgn_tf.label_audit import LabelAudit, audit_labels
+    from sgn_tf.tuning import search
 
 __all__ = [
     "Classifier",
@@ -27,13 +27,13 @@ __all__ = [
     "search",
 ]
 
-_WITHOUT_TENSORFLOW = {"Dataset": "data.dataset", "load_dataset": "data.loading"}
+_WITHOUT_TENSORFLOW = {"Dataset": "data.dataset", "load_dataset": "formats.loading"}
 _WITH_TENSORFLOW = {
     "Classifier": "classifier",
-    "LabelAudit": "workflows.auditing",
-    "audit_labels": "workflows.auditing",
+    "LabelAudit": "label_audit",
+    "audit_labels": "label_audit",
     "methods": "methods",
-    "search": "workflows.search",
+    "search": "tuning",
 }
 
 
@@ -42,7 +42,7 @@ def __getattr__(name: str) -> Any:
     if home is None:
         raise AttributeError(f"module 'sgn_tf' has no attribute {name!r}")
     if name in _WITH_TENSORFLOW:
-        from sgn_tf.startup import start_tensorflow
+        from sgn_tf._util.startup import start_tensorflow
 
         start_tensorflow()
     module = importlib.import_module(f"sgn_tf.{home}")

@@ -11,24 +11,24 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from sgn_tf.core.checks import check_names
-from sgn_tf.core.errors import SgnError, require, some
-from sgn_tf.core.request import Request
-from sgn_tf.core.runs import RunDirectory
-from sgn_tf.core.settings import ModelOptions, Training
+from sgn_tf._util.errors import SgnError, require, some
+from sgn_tf._util.validation import check_names
 from sgn_tf.data.dataset import Columns, Dataset, Label
 from sgn_tf.data.inputs import Inputs, Table
 from sgn_tf.data.labels import positions_in
-from sgn_tf.data.loading import load_dataset
-from sgn_tf.data.sources import read_source, read_unlabelled
-from sgn_tf.data.table_encoder import TableEncoder
-from sgn_tf.data.unfamiliar import warn_of_unfamiliar_cells
+from sgn_tf.formats.loading import load_dataset
+from sgn_tf.formats.sources import read_source, read_unlabelled
+from sgn_tf.kinds.tables.encoder import TableEncoder
+from sgn_tf.kinds.tables.unfamiliar import warn_of_unfamiliar_cells
 from sgn_tf.methods import Method
 from sgn_tf.methods.base import method_class, method_from_json
-from sgn_tf.training.distribute import default_strategy
+from sgn_tf.runs.directory import RunDirectory
+from sgn_tf.runs.request import Request
+from sgn_tf.runs.settings import ModelOptions, Training
 from sgn_tf.training.evaluation import accuracies
 from sgn_tf.training.finishing import warn_of_collapse
 from sgn_tf.training.fitting import Fitted, fit
+from sgn_tf.training.tensorflow.distribute import default_strategy
 
 
 class Classifier:

@@ -7,11 +7,11 @@ import re
 import numpy as np
 from PIL import Image
 
+from sgn_tf.auditing.combining import Verdicts
 from sgn_tf.cli.main import main
-from sgn_tf.core.runs import RunDirectory
-from sgn_tf.core.scores import Verdicts
-from sgn_tf.data.loading import load_dataset
-from sgn_tf.workflows.auditing import LabelAudit
+from sgn_tf.formats.loading import load_dataset
+from sgn_tf.label_audit import LabelAudit
+from sgn_tf.runs.directory import RunDirectory
 
 AWKWARD = ["<script>", "</script>", "=1+1", "007", "7", "NA", 'é, "b"', "<!--"]
 

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from sgn_tf.startup import start_tensorflow
+from sgn_tf._util.startup import start_tensorflow
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -84,7 +84,7 @@ def clothing1m(root, *, per_class=2):
 
 def prepare_tfds(data_dir, name, features, splits):
     """Prepares `tfds:name` in `data_dir` from lists of examples, which TFDS shuffles."""
-    from sgn_tf.data.papers.tfds import import_tfds
+    from sgn_tf.papers.datasets.tfds import import_tfds
 
     tfds = import_tfds()
     return tfds.dataset_builders.store_as_tfds_dataset(
@@ -99,7 +99,7 @@ def prepare_tfds(data_dir, name, features, splits):
 
 def cifar(data_dir, *, num_classes=10, count=100):
     """Prepares tfds:cifar10 or tfds:cifar100. Returns training images and labels, unshuffled."""
-    from sgn_tf.data.papers.tfds import import_tfds
+    from sgn_tf.papers.datasets.tfds import import_tfds
 
     kinds, rng = import_tfds().features, np.random.default_rng(0)
     features = {

@@ -4,10 +4,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from sgn_tf.core.opinions import Opinions
-from sgn_tf.core.settings import Schedule, Task, Training
+from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.methods import EpochContext
 from sgn_tf.models.building import building
+from sgn_tf.runs.settings import Schedule, Task, Training
 from sgn_tf.training.callbacks import EMACallback
 from sgn_tf.training.trainer import Trainer, mean_logits
 

@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = "cli workflows classifier serving training methods models data ops core".split()  # noqa: SIM905
+LAYERS = ["cli", "tuning", "recipe", "classifier", "serving", "training", "methods", "ops", "_util"]
 
 
 def imports(path):
@@ -29,7 +29,7 @@ def test_no_layer_imports_one_above_it():
 
 def test_gin_stays_in_the_commands_and_tensorflow_out_of_the_core():
     assert [layer for layer in LAYERS if any(n[0] == "gin" for n in imports_of(layer))] == ["cli"]
-    assert not {"keras", "tensorflow"} & {name[0] for name in imports_of("core")}
+    assert not {"keras", "tensorflow"} & {name[0] for name in imports_of("runs")}
 
 
 def test_the_oracles_import_nothing_from_the_package():

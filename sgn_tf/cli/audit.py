@@ -6,12 +6,12 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sgn_tf._util.errors import require, some
+from sgn_tf._util.paths import existing_path
+from sgn_tf._util.progress import log
+from sgn_tf._util.validation import check_number
 from sgn_tf.cli.flags import add_training_flags, read_recipe, start
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.errors import require, some
-from sgn_tf.core.progress import log
-from sgn_tf.core.runs import RunDirectory
-from sgn_tf.data.paths import existing_path
+from sgn_tf.runs.directory import RunDirectory
 
 if TYPE_CHECKING:
     from sgn_tf.classifier import Classifier
@@ -35,8 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
     dataset, classifier, run_dir = (
         _reuse(arguments) if _is_python_run(arguments) else _fit(arguments)
     )
-    from sgn_tf.training.distribute import Cluster, default_strategy
-    from sgn_tf.workflows.auditing import audit_labels
+    from sgn_tf.label_audit import audit_labels
+    from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 
     audit = audit_labels(dataset, classifier, folds=arguments.folds, run_dir=run_dir)
     if Cluster(default_strategy()).is_chief:
@@ -79,7 +79,7 @@ def _reuse(arguments: argparse.Namespace) -> tuple[Dataset, Classifier, Path]:
     )
     start(arguments)
     from sgn_tf.classifier import Classifier
-    from sgn_tf.data.loading import load_dataset
+    from sgn_tf.formats.loading import load_dataset
     from sgn_tf.training.fitting import data_json
 
     classifier, dataset = Classifier.load(run.path), load_dataset(**options)
@@ -94,7 +94,7 @@ def _apply(arguments: argparse.Namespace) -> None:
     decisions, output = existing_path(arguments.apply), arguments.output.expanduser()
     if extra := _other_flags(arguments, "run_dir", "apply", "output"):
         log.warning(f"--apply takes its data from the run, and ignores {some(extra)}.")
-    from sgn_tf.workflows.corrections import apply_decisions
+    from sgn_tf.auditing.corrections import apply_decisions
 
     applied = apply_decisions(RunDirectory(arguments.run_dir), decisions, output)
     print(

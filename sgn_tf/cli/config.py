@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import gin
 
+from sgn_tf._util.errors import SgnError, require
+from sgn_tf._util.progress import log
 from sgn_tf.cli.lookup import find_config
 from sgn_tf.cli.paper_values import paper_values
-from sgn_tf.core.errors import SgnError, require
-from sgn_tf.core.progress import log
-from sgn_tf.core.settings import Training
-from sgn_tf.data.loading import load_dataset
+from sgn_tf.formats.loading import load_dataset
+from sgn_tf.runs.settings import Training
 
 if TYPE_CHECKING:
-    from sgn_tf.workflows.recipe import Recipe
+    from sgn_tf.recipe import Recipe
 
 _SCOPED_OWNERS = ("fit", "Classifier", "load_dataset")
 _INCLUDE = re.compile(r"""^include\s*(['"])(?P<name>.*?)\1""", re.MULTILINE)
@@ -39,7 +39,7 @@ def read_gin(
     """Flags override bindings, then come the file, the `stored` gin text and the paper's tables."""
     from sgn_tf.classifier import Classifier
     from sgn_tf.methods.base import METHODS, method_class
-    from sgn_tf.workflows.recipe import Recipe
+    from sgn_tf.recipe import Recipe
 
     methods = {method.__name__: method for method in METHODS.values()}
     _register_light_owners()

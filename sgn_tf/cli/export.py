@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
+from sgn_tf._util.errors import require
+from sgn_tf._util.paths import existing_path
 from sgn_tf.cli.flags import add_plugin_flag, start
-from sgn_tf.core.errors import require
-from sgn_tf.core.exports import read_metadata
-from sgn_tf.core.runs import RunDirectory
-from sgn_tf.core.searches import SearchDirectory
-from sgn_tf.data.paths import existing_path
+from sgn_tf.runs.directory import RunDirectory
+from sgn_tf.runs.exports import read_metadata
+from sgn_tf.runs.searches import SearchDirectory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
         "--output must be a local folder. Export first, then copy the version to its address.",
     )
     start(arguments)
-    from sgn_tf.core.progress import log
+    from sgn_tf._util.progress import log
     from sgn_tf.serving import export_model
     from sgn_tf.training.fitting import Fitted
 

@@ -8,17 +8,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sgn_tf._util.errors import require
+from sgn_tf._util.paths import existing_path
+from sgn_tf._util.progress import log
+from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.cli.lookup import find_config
-from sgn_tf.core.errors import require
-from sgn_tf.core.noise import parse_noise
-from sgn_tf.core.progress import log
-from sgn_tf.core.runs import Record, RunDirectory
-from sgn_tf.core.settings import Training
-from sgn_tf.data.paths import existing_path
-from sgn_tf.startup import start_tensorflow
+from sgn_tf.data.noise import parse_noise
+from sgn_tf.runs.directory import Record, RunDirectory
+from sgn_tf.runs.settings import Training
 
 if TYPE_CHECKING:
-    from sgn_tf.workflows.recipe import Recipe
+    from sgn_tf.recipe import Recipe
 
 # Each flag stands for these gin names.
 _BINDINGS = {
@@ -118,7 +118,7 @@ def read_recipe(arguments: argparse.Namespace) -> Recipe:
     _check_data(stored_data | read_data_settings(config, arguments.gin) | given)
     Training(epochs=arguments.epochs, batch_size=arguments.batch_size, seed=arguments.seed or 0)
     start(arguments)
-    from sgn_tf.workflows.recipe import Recipe
+    from sgn_tf.recipe import Recipe
 
     flags = {name: value for flag, value in given.items() for name in _BINDINGS[flag]}
     stored = Recipe.from_record(record).to_gin() if record else ""
@@ -156,7 +156,7 @@ def _base_settings(arguments: argparse.Namespace) -> tuple[Path | None, Record |
 
 
 def _check_data(settings: Mapping[str, Any]) -> None:
-    from sgn_tf.data.papers import check_layout
+    from sgn_tf.papers.datasets import check_layout
 
     if settings.get("layout") is not None:
         check_layout(settings["layout"], settings.get("data"), settings.get("label_file"))

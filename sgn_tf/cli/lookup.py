@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sgn_tf.core.errors import SgnError
+from sgn_tf._util.errors import SgnError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the recipes inside the package; a checkout holds them beside it.

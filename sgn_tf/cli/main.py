@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from sgn_tf.core.errors import SgnError, Stopped
+from sgn_tf._util.errors import SgnError, Stopped
 
 COMMANDS = {
     "train": "Train a classifier, or resume one. With no flags: a demonstration.",

@@ -4,10 +4,10 @@ import csv
 from collections.abc import Mapping
 from typing import Any
 
+from sgn_tf._util.progress import log
+from sgn_tf._util.validation import check_choice
 from sgn_tf.cli.lookup import CONFIGS
-from sgn_tf.core.checks import check_choice
-from sgn_tf.core.noise import parse_noise
-from sgn_tf.core.progress import log
+from sgn_tf.data.noise import parse_noise
 
 
 def paper_values(dataset: str | None, data: Mapping[str, Any], method: str) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def paper_values(dataset: str | None, data: Mapping[str, Any], method: str) -> d
 
 def _label_set(data: Mapping[str, Any]) -> str:
     if data.get("layout"):
-        from sgn_tf.data.papers import label_set_name
+        from sgn_tf.papers.datasets import label_set_name
 
         return label_set_name(data["layout"], data.get("label_column", "label"))
     noise = parse_noise(data["noise"]) if data.get("noise") else None

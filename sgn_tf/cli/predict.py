@@ -3,15 +3,15 @@
 import argparse
 from pathlib import Path
 
+from sgn_tf._util.errors import require
+from sgn_tf._util.files import write_csv
+from sgn_tf._util.paths import existing_path
 from sgn_tf.cli.export import finished_run
 from sgn_tf.cli.flags import add_plugin_flag, start
-from sgn_tf.core import exports
-from sgn_tf.core.errors import require
-from sgn_tf.core.files import write_csv
-from sgn_tf.core.runs import RunDirectory
-from sgn_tf.core.searches import SearchDirectory
 from sgn_tf.data.dataset import Skipped
-from sgn_tf.data.paths import existing_path
+from sgn_tf.runs import exports
+from sgn_tf.runs.directory import RunDirectory
+from sgn_tf.runs.searches import SearchDirectory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,8 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     _refuse_to_replace(skipped_list, source, b"id,reason")
     start(arguments)
     from sgn_tf.serving import Servable, load_export
+    from sgn_tf.serving.prediction import write_predictions
     from sgn_tf.training.fitting import Fitted
-    from sgn_tf.workflows.prediction import write_predictions
 
     if isinstance(found, RunDirectory):
         model = Servable.of(Fitted.load(found))

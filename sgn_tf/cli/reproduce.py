@@ -7,19 +7,19 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sgn_tf._util.errors import SgnError, require
+from sgn_tf._util.paths import existing_path
+from sgn_tf._util.startup import start_tensorflow
+from sgn_tf._util.validation import check_choice, check_number
 from sgn_tf.cli.flags import split_names
 from sgn_tf.cli.lookup import find_config
-from sgn_tf.core.checks import check_choice, check_number
-from sgn_tf.core.errors import SgnError, require
-from sgn_tf.data.paths import existing_path
-from sgn_tf.startup import start_tensorflow
-from sgn_tf.workflows.experiments.catalogue import EXPERIMENTS
-from sgn_tf.workflows.experiments.declarations import DATASETS, Cell, Condition, Experiment
-from sgn_tf.workflows.experiments.scale import Scale
-from sgn_tf.workflows.experiments.selection import require_sources, select_cells
+from sgn_tf.papers.experiments.catalogue import EXPERIMENTS
+from sgn_tf.papers.experiments.declarations import DATASETS, Cell, Condition, Experiment
+from sgn_tf.papers.experiments.scale import Scale
+from sgn_tf.papers.experiments.selection import require_sources, select_cells
 
 if TYPE_CHECKING:
-    from sgn_tf.workflows.recipe import Recipe
+    from sgn_tf.recipe import Recipe
 
 _SOURCES = [name for name, dataset in DATASETS.items() if dataset.source]
 
@@ -86,10 +86,10 @@ def run(arguments: argparse.Namespace) -> None:
     if not arguments.dry_run:
         require_sources(cells, scale)
     start_tensorflow()
-    from sgn_tf.workflows.experiments.estimate import describe_runs
-    from sgn_tf.workflows.experiments.grid import Grid, Shard
-    from sgn_tf.workflows.experiments.report import write_report
-    from sgn_tf.workflows.experiments.running import train_grid
+    from sgn_tf.papers.experiments.estimate import describe_runs
+    from sgn_tf.papers.experiments.grid import Grid, Shard
+    from sgn_tf.papers.experiments.report import write_report
+    from sgn_tf.papers.experiments.running import train_grid
 
     output, shard = arguments.output.expanduser(), Shard(number, total)
     grid = Grid(

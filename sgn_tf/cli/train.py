@@ -9,10 +9,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sgn_tf._util.files import write_json
+from sgn_tf._util.progress import log
 from sgn_tf.cli.flags import add_training_flags, read_recipe
-from sgn_tf.core.files import write_json
-from sgn_tf.core.progress import log
-from sgn_tf.core.runs import RunDirectory
+from sgn_tf.runs.directory import RunDirectory
 
 if TYPE_CHECKING:
     from sgn_tf.classifier import Classifier
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     recipe = read_recipe(arguments)
     from sgn_tf.methods import CE
-    from sgn_tf.training.distribute import Cluster, default_strategy
+    from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 
     if arguments.compare is not None:
         recipe = replace(recipe, compare=arguments.compare)
@@ -49,9 +49,9 @@ def run(arguments: argparse.Namespace) -> None:
 def _report(
     dataset: Dataset, classifier: Classifier, baseline: Classifier | None, run_dir: Path
 ) -> None:
-    from sgn_tf.core import advice
-    from sgn_tf.core.plots import plot_curves
-    from sgn_tf.workflows.assessment import estimated_noise, lead_over
+    from sgn_tf._util.plots import plot_curves
+    from sgn_tf.cli import advice
+    from sgn_tf.cli.assessment import estimated_noise, lead_over
 
     run, name = RunDirectory(run_dir), classifier.method.name
     models = {name: classifier} | ({"ce": baseline} if baseline else {})

@@ -6,10 +6,10 @@ import hashlib
 import shlex
 from typing import Any
 
+from sgn_tf._util.errors import require
+from sgn_tf._util.validation import check_number
 from sgn_tf.cli.flags import add_training_flags, read_recipe
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.errors import require
-from sgn_tf.core.searches import ALGORITHMS, MOST_TRIALS, SearchDirectory
+from sgn_tf.runs.searches import ALGORITHMS, MOST_TRIALS, SearchDirectory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +29,9 @@ def run(arguments: argparse.Namespace) -> None:
     check_number("--trials", arguments.trials, 1, MOST_TRIALS, whole=True)
     values = _space(arguments.values) if arguments.values else None
     recipe = read_recipe(arguments)
-    from sgn_tf.core.progress import log
-    from sgn_tf.workflows.search import run_search
-    from sgn_tf.workflows.search.report import describe
+    from sgn_tf._util.progress import log
+    from sgn_tf.tuning import run_search
+    from sgn_tf.tuning.report import describe
 
     dataset = recipe.load_dataset()
     log.info(f"Data:     {dataset}")

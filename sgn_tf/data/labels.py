@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from sgn_tf.core.errors import SgnError, require, some
-from sgn_tf.core.progress import log
+from sgn_tf._util.errors import SgnError, require, some
+from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Label
 
 _NUMBER = re.compile(r"[+-]?\d{1,300}([.,]\d*)?([eE][+-]?\d+)?")

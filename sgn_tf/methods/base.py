@@ -13,12 +13,12 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from sgn_tf.core.checks import check_kinds
-from sgn_tf.core.errors import require, unknown_name
-from sgn_tf.core.opinions import Opinions
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.errors import require, unknown_name
+from sgn_tf._util.validation import check_kinds
+from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
+from sgn_tf.runs.settings import Schedule
 
 Outputs = Mapping[str, Tensor]
 

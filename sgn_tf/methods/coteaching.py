@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from keras import ops
 
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step, known
 from sgn_tf.methods.scaling import early_epochs, given_or
 from sgn_tf.ops.entropy import cross_entropy
+from sgn_tf.runs.settings import Schedule
 
 # Networks that have learned little disagree with most labels, and would then learn no more.
 _LARGEST_ESTIMATE = 0.5

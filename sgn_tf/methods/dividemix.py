@@ -11,13 +11,13 @@ from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step, known
 from sgn_tf.methods.scaling import early_epochs, given_or
 from sgn_tf.ops import Tensor
 from sgn_tf.ops.entropy import cross_entropy
 from sgn_tf.ops.mixup import mix
+from sgn_tf.runs.settings import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,11 +8,11 @@ import numpy as np
 from keras import ops
 from scipy.special import softmax
 
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.errors import SgnError, require
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.errors import SgnError, require
+from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step
 from sgn_tf.methods.scaling import early_epochs, given_or
+from sgn_tf.runs.settings import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from keras import ops
 
-from sgn_tf.core.checks import check_choice, check_number
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.validation import check_choice, check_number
 from sgn_tf.methods.base import Batch, Context, Method, Outputs, Step
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
 from sgn_tf.ops.gaussian import LIKELIHOODS
 from sgn_tf.ops.simplex import smooth
+from sgn_tf.runs.settings import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from keras import ops
 
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, Method, Outputs, Step
 from sgn_tf.ops.entropy import cross_entropy
 from sgn_tf.ops.simplex import smooth
+from sgn_tf.runs.settings import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)

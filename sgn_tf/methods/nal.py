@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from keras import ops
 
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, Method, Outputs, State, Step, known
 from sgn_tf.methods.scaling import epoch_momentum, given_or
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
+from sgn_tf.runs.settings import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)

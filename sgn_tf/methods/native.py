@@ -11,12 +11,12 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.errors import SgnError, require
-from sgn_tf.core.settings import Schedule, Task
+from sgn_tf._util.errors import SgnError, require
+from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Method, Outputs, method_from_json, method_json
 from sgn_tf.methods.sgn import SGN
 from sgn_tf.ops import Tensor
+from sgn_tf.runs.settings import Schedule, Task
 
 MethodLike = Method | str | Mapping[str, Any]
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from keras import ops
 
-from sgn_tf.core.noise_estimates import noise_ceiling
-from sgn_tf.core.opinions import Opinions
-from sgn_tf.core.settings import Task
+from sgn_tf.estimates.opinions import Opinions
+from sgn_tf.estimates.transitions import noise_ceiling
 from sgn_tf.methods.base import Context
 from sgn_tf.ops import Tensor
+from sgn_tf.runs.settings import Task
 
 _FEWEST_INPUTS_FOR_NOISE = 10
 _FRESH_ROWS = 8

@@ -3,7 +3,7 @@
 import math
 from typing import TypeVar
 
-from sgn_tf.core.settings import Schedule
+from sgn_tf.runs.settings import Schedule
 
 Value = TypeVar("Value")
 

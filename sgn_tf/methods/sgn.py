@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 from keras import ops
 
-from sgn_tf.core.checks import check_choice, check_number
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.validation import check_choice, check_number
 from sgn_tf.methods import safeguards
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step, known
 from sgn_tf.methods.scaling import given_or
@@ -17,6 +16,7 @@ from sgn_tf.ops import Tensor
 from sgn_tf.ops.gaussian import LIKELIHOODS
 from sgn_tf.ops.mixup import mix
 from sgn_tf.ops.simplex import ilr, ilr_logits, smooth
+from sgn_tf.runs.settings import Schedule
 
 # The teacher averages over this share of the run, close to the paper's 4.7%.
 _TEACHER_HORIZON = 0.043

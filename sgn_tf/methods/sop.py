@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from keras import ops
 
-from sgn_tf.core.checks import check_number
-from sgn_tf.core.settings import Schedule
+from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, Method, Outputs, State, Step, known
 from sgn_tf.methods.scaling import given_or
+from sgn_tf.runs.settings import Schedule
 
 _FLOOR = 1e-4
 

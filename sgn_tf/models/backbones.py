@@ -8,7 +8,7 @@ from types import MappingProxyType
 import keras
 from keras import KerasTensor, layers
 
-from sgn_tf.core.errors import require
+from sgn_tf._util.errors import require
 from sgn_tf.models import inception, resnets
 from sgn_tf.models.blocks import batch_norm, convolution, norm_relu
 

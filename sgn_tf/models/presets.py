@@ -13,8 +13,8 @@ from typing import Any, Self
 import keras
 import numpy as np
 
-from sgn_tf.core.errors import SgnError, require
-from sgn_tf.core.progress import log
+from sgn_tf._util.errors import SgnError, require
+from sgn_tf._util.progress import log
 from sgn_tf.models.backbones import Statistics
 
 HUB_PREFIX = "hf://"

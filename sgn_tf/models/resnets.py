@@ -3,7 +3,7 @@
 import keras
 from keras import KerasTensor, layers
 
-from sgn_tf.core.errors import SgnError
+from sgn_tf._util.errors import SgnError
 from sgn_tf.models.blocks import batch_norm, convolution, norm_relu, use_common_momentum
 
 

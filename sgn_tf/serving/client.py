@@ -12,12 +12,12 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from sgn_tf.core.errors import SgnError, require, some
-from sgn_tf.data.categories import category_codes
-from sgn_tf.data.column_values import NUMBER
-from sgn_tf.data.images import as_shown, read_pixels
+from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf.data.inputs import Arrays, ImageFiles, Inputs, Table
-from sgn_tf.data.unfamiliar import warn_of_unfamiliar_cells
+from sgn_tf.kinds.images.pixels import as_shown, read_pixels
+from sgn_tf.kinds.tables.categories import category_codes
+from sgn_tf.kinds.tables.column_values import NUMBER
+from sgn_tf.kinds.tables.unfamiliar import warn_of_unfamiliar_cells
 from sgn_tf.serving.servable import ARRAY, IMAGES, Servable
 
 _IMAGES_PER_REQUEST = 32

@@ -11,10 +11,10 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from sgn_tf.core import exports
-from sgn_tf.core.errors import SgnError
-from sgn_tf.core.files import write_json
-from sgn_tf.models.pretrained import FeatureEncoder
+from sgn_tf._util.errors import SgnError
+from sgn_tf._util.files import write_json
+from sgn_tf.kinds.images.pretrained import FeatureEncoder
+from sgn_tf.runs import exports
 from sgn_tf.serving.servable import Servable
 from sgn_tf.training.fitting import Fitted
 

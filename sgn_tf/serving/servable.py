@@ -9,8 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from sgn_tf.data.dataset import Label
-from sgn_tf.data.encoders import Encoder
-from sgn_tf.data.table_encoder import TableEncoder
+from sgn_tf.kinds.encoder import Encoder
+from sgn_tf.kinds.tables.encoder import TableEncoder
 from sgn_tf.training.fitting import Fitted
 
 IMAGES, TABLE, ARRAY = "images", "table", "array"

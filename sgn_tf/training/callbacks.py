@@ -10,7 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from sgn_tf.core.progress import log, progress_bar
+from sgn_tf._util.progress import log, progress_bar
 
 Logs = dict[str, Any] | None
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from sgn_tf.core.errors import SgnError
-from sgn_tf.core.files import atomic_path, to_json
+from sgn_tf._util.errors import SgnError
+from sgn_tf._util.files import atomic_path, to_json
 
 
 @dataclass

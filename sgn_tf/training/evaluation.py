@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from sgn_tf.data.pipeline import OrderedBatches
+from sgn_tf.training.tensorflow.pipeline import OrderedBatches
 
 
 class Predictor:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from sgn_tf.core.calibration import logit_scale
-from sgn_tf.core.errors import some
-from sgn_tf.core.opinions import Opinions
-from sgn_tf.core.progress import log
-from sgn_tf.core.runs import Record
+from sgn_tf._util.errors import some
+from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.inputs import Inputs
+from sgn_tf.estimates.calibration import logit_scale
+from sgn_tf.estimates.opinions import Opinions
+from sgn_tf.runs.directory import Record
 
 _MOST_ROWS = 10_000
 # A class has collapsed if it is predicted less than a fifth as often as it is given.

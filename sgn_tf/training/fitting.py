@@ -14,21 +14,21 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import softmax
 
-from sgn_tf.core.errors import SgnError
-from sgn_tf.core.files import atomic_path, write_csv, write_json
-from sgn_tf.core.opinions import Opinions, load_opinions
-from sgn_tf.core.plots import plot_curves
-from sgn_tf.core.progress import log
-from sgn_tf.core.request import Request
-from sgn_tf.core.runs import Record, RunDirectory
+from sgn_tf._util.errors import SgnError
+from sgn_tf._util.files import atomic_path, write_csv, write_json
+from sgn_tf._util.plots import plot_curves
+from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset, Skipped
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.pipeline import OrderedBatches, reading_files
-from sgn_tf.training.distribute import Cluster
+from sgn_tf.estimates.opinions import Opinions, load_opinions
+from sgn_tf.runs.directory import Record, RunDirectory
+from sgn_tf.runs.request import Request
 from sgn_tf.training.evaluation import Predictor, summarize
 from sgn_tf.training.finishing import final_metrics
 from sgn_tf.training.loop import Loop
 from sgn_tf.training.plan import Plan
+from sgn_tf.training.tensorflow.distribute import Cluster
+from sgn_tf.training.tensorflow.pipeline import OrderedBatches, reading_files
 
 
 @dataclass(frozen=True)

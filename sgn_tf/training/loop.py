@@ -15,22 +15,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from sgn_tf.core.errors import Diverged, Stopped, require
-from sgn_tf.core.opinions import Opinions, load_opinions, save_opinions
-from sgn_tf.core.progress import log
-from sgn_tf.core.runs import RunDirectory
+from sgn_tf._util.errors import Diverged, Stopped, require
+from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.data.encoders import Encoder
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.pipeline import OrderedBatches, batch_bounds, training_batches
+from sgn_tf.estimates.opinions import Opinions, load_opinions, save_opinions
+from sgn_tf.kinds.encoder import Encoder
 from sgn_tf.methods.base import EpochContext
+from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.training.callbacks import ProgressCallback, TensorBoardCallback
 from sgn_tf.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
-from sgn_tf.training.distribute import Cluster
 from sgn_tf.training.evaluation import Predictor, accuracies
-from sgn_tf.training.replicas import allow_empty_shares
-from sgn_tf.training.stepping import TakeSteps, compile_steps, steps_per_call
 from sgn_tf.training.stopping import StopRequest
+from sgn_tf.training.tensorflow.distribute import Cluster
+from sgn_tf.training.tensorflow.pipeline import OrderedBatches, batch_bounds, training_batches
+from sgn_tf.training.tensorflow.replicas import allow_empty_shares
+from sgn_tf.training.tensorflow.stepping import TakeSteps, compile_steps, steps_per_call
 from sgn_tf.training.trainer import Trainer, mean_logits
 
 # Reading the loss waits for the device, and asking other workers waits for the network.

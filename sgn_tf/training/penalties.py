@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from sgn_tf.core.settings import Training
+from sgn_tf.runs.settings import Training
 
 
 class Penalties:

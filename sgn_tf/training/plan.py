@@ -10,16 +10,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from sgn_tf.core.errors import require
-from sgn_tf.core.request import Request
-from sgn_tf.core.runs import Record
-from sgn_tf.core.settings import Schedule, Task, Training, as_stored
+from sgn_tf._util.errors import require
 from sgn_tf.data.dataset import Dataset, Label
-from sgn_tf.data.pipeline import batch_bounds, epoch_size
-from sgn_tf.data.spacing import neighbour_spacing
 from sgn_tf.methods.base import METHODS, Method
-from sgn_tf.models.architecture import Architecture
 from sgn_tf.models.building import building
+from sgn_tf.runs.directory import Record
+from sgn_tf.runs.request import Request
+from sgn_tf.runs.settings import Schedule, Task, Training, as_stored
+from sgn_tf.training.architecture import Architecture
+from sgn_tf.training.spacing import neighbour_spacing
+from sgn_tf.training.tensorflow.pipeline import batch_bounds, epoch_size
 from sgn_tf.training.trainer import Trainer, mean_logits
 
 

@@ -12,13 +12,13 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import betaincinv
 
-from sgn_tf.core.settings import Schedule, Training
 from sgn_tf.methods.base import Batch, Method, Outputs
-from sgn_tf.training.normalization import adapt_normalization
-from sgn_tf.training.optimizers import make_optimizer
+from sgn_tf.runs.settings import Schedule, Training
 from sgn_tf.training.penalties import Penalties
-from sgn_tf.training.replicas import Replicas
-from sgn_tf.training.tables import StateTables
+from sgn_tf.training.tensorflow.normalization import adapt_normalization
+from sgn_tf.training.tensorflow.optimizers import make_optimizer
+from sgn_tf.training.tensorflow.replicas import Replicas
+from sgn_tf.training.tensorflow.state import StateTables
 
 Rows = Mapping[str, tf.Tensor]
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from sgn_tf._util.errors import SgnError
 from sgn_tf.classifier import Classifier
 from sgn_tf.cli.main import main
-from sgn_tf.core.errors import SgnError
-from sgn_tf.data.loading import load_dataset
-from sgn_tf.workflows.auditing import audit_labels
+from sgn_tf.formats.loading import load_dataset
+from sgn_tf.label_audit import audit_labels
 from tests.audits import apply, labels_in, previews_by_row, read_rows, write_images, write_rows
-from tests.data.test_images import FILES, png_that_claims
+from tests.kinds.test_images import FILES, png_that_claims
 from tests.support import blobs
 
 NAMES = ["007", "=1+1", "NA"]

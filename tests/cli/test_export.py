@@ -7,7 +7,7 @@ import pytest
 
 import sgn_tf
 from sgn_tf.cli.main import main
-from sgn_tf.core.exports import read_metadata
+from sgn_tf.runs.exports import read_metadata
 from sgn_tf.serving import load_export
 from tests.audits import read_rows
 from tests.serving.samples import parcels

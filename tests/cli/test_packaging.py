@@ -54,4 +54,4 @@ def test_the_installed_command_runs_a_recipe_quietly_and_writes_the_page(install
     assert "symmetric:0.4" in screen
     assert not re.search(CHATTER, screen), screen
     page = (tmp_path / "run/audit/review.html").read_text("utf-8")
-    assert (installed / "sgn_tf/core/review/page.css").read_text("utf-8").strip() in page
+    assert (installed / "sgn_tf/auditing/page/page.css").read_text("utf-8").strip() in page

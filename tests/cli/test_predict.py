@@ -7,7 +7,7 @@ import pytest
 
 import sgn_tf
 from sgn_tf.cli.main import main
-from sgn_tf.core.exports import GRAPH, METADATA
+from sgn_tf.runs.exports import GRAPH, METADATA
 from tests.audits import read_rows, write_rows
 from tests.serving.samples import parcels, write_photos
 from tests.support import blobs

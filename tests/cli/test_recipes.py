@@ -11,8 +11,8 @@ from sgn_tf import methods
 from sgn_tf.cli.config import read_gin
 from sgn_tf.cli.flags import add_training_flags, read_recipe
 from sgn_tf.cli.lookup import CONFIGS
-from sgn_tf.core.settings import Training
 from sgn_tf.methods.base import METHODS
+from sgn_tf.runs.settings import Training
 
 # The SGN paper's Tables 5 and 6, in its own layout.
 CIFAR10 = """

@@ -14,12 +14,12 @@ import pytest
 from PIL import Image
 
 from sgn_tf import Classifier, load_dataset
+from sgn_tf._util.errors import Diverged
 from sgn_tf.cli.main import main
-from sgn_tf.core.errors import Diverged
-from sgn_tf.core.runs import RunDirectory
-from sgn_tf.workflows.experiments import probes, running, scale
-from sgn_tf.workflows.experiments.catalogue import EXPERIMENTS
-from sgn_tf.workflows.recipe import Recipe
+from sgn_tf.papers.experiments import probes, running, scale
+from sgn_tf.papers.experiments.catalogue import EXPERIMENTS
+from sgn_tf.recipe import Recipe
+from sgn_tf.runs.directory import RunDirectory
 from tests import miniature
 from tests.support import blobs
 

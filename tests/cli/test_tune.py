@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from sgn_tf.cli.main import main
-from sgn_tf.core.runs import RunDirectory
-from sgn_tf.core.searches import SearchDirectory
+from sgn_tf.runs.directory import RunDirectory
+from sgn_tf.runs.searches import SearchDirectory
 from tests.support import blobs
 
 

@@ -7,9 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from sgn_tf.core.settings import Schedule, Task
 from sgn_tf.methods import Batch
 from sgn_tf.methods.base import METHODS
+from sgn_tf.runs.settings import Schedule, Task
 from tests import oracles
 
 # Read at collection, before any test registers a plug-in.

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from sgn_tf import Classifier, load_dataset
-from sgn_tf.core.exports import KERAS_MODEL
 from sgn_tf.methods import Method
 from sgn_tf.methods.base import METHODS
+from sgn_tf.runs.exports import KERAS_MODEL
 from tests.methods.eager import BUILT_IN
 from tests.support import blobs
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from sgn_tf import methods
-from sgn_tf.core.settings import Schedule, Task, Training
+from sgn_tf.runs.settings import Schedule, Task, Training
 from sgn_tf.training.trainer import Trainer
 from tests import oracles
 from tests.methods.eager import assert_agrees, assert_close, evaluate, one_hot_labels

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from sgn_tf.core.opinions import Opinions
-from sgn_tf.core.settings import Task
-from sgn_tf.data.encoders import ArrayEncoder
 from sgn_tf.data.inputs import Arrays
-from sgn_tf.data.spacing import neighbour_spacing
+from sgn_tf.estimates.opinions import Opinions
+from sgn_tf.kinds.encoder import ArrayEncoder
 from sgn_tf.methods import SGN, safeguards
+from sgn_tf.runs.settings import Task
+from sgn_tf.training.spacing import neighbour_spacing
 from tests import oracles
 from tests.methods.eager import FakeContext, assert_agrees, evaluate, random_outputs
 

@@ -5,7 +5,7 @@ import keras
 import numpy as np
 import pytest
 
-from sgn_tf.core.errors import SgnError
+from sgn_tf._util.errors import SgnError
 from sgn_tf.models.backbones import BACKBONES
 
 

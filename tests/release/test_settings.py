@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from sgn_tf import Classifier, SgnError, load_dataset
-from sgn_tf.core.request import flattened
-from sgn_tf.core.settings import ModelOptions, Training, added
 from sgn_tf.methods import ELR
 from sgn_tf.methods.base import METHODS
+from sgn_tf.runs.request import flattened
+from sgn_tf.runs.settings import ModelOptions, Training, added
 
 RELEASED = Path(__file__).with_name("v1")
 

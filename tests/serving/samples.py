@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from sgn_tf.core.request import Request
-from sgn_tf.core.settings import ModelOptions, Training
 from sgn_tf.methods.base import METHODS
+from sgn_tf.runs.request import Request
+from sgn_tf.runs.settings import ModelOptions, Training
 from sgn_tf.training.fitting import Fitted
 from sgn_tf.training.plan import Plan
 from tests.miniature import picture

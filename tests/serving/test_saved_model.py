@@ -14,9 +14,9 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from sgn_tf.core.exports import GRAPH, KERAS_MODEL
-from sgn_tf.data.loading import load_dataset
-from sgn_tf.data.sources import read_unlabelled
+from sgn_tf.formats.loading import load_dataset
+from sgn_tf.formats.sources import read_unlabelled
+from sgn_tf.runs.exports import GRAPH, KERAS_MODEL
 from sgn_tf.serving import export_model, load_export
 from sgn_tf.serving.client import answers
 from tests import miniature

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from sgn_tf.core.errors import SgnError
-from sgn_tf.core.exports import GRAPH, add_version, find_version
+from sgn_tf._util.errors import SgnError
+from sgn_tf.runs.exports import GRAPH, add_version, find_version
 
 
 def write(folder):

@@ -24,11 +24,11 @@ EPOCH = "sgn_tf.training.loop.Loop._train_epoch"
 STEP = "sgn_tf.training.callbacks.ProgressCallback.advance"
 EVALUATION = "sgn_tf.training.loop.Loop._finish_epoch"
 CHECKPOINT = "numpy.savez"
-CONFIRMATION = "sgn_tf.training.distribute.suppress"
+CONFIRMATION = "sgn_tf.training.tensorflow.distribute.suppress"
 RESULTS = "sgn_tf.training.fitting.Fitted.save"
 
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(["sgn_tf.workflows.recipe", "sgn_tf.cli.config"])
+_SERVER.set_forkserver_preload(["sgn_tf.recipe", "sgn_tf.cli.config"])
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import pytest
 import tensorflow as tf
 
 from sgn_tf import Classifier, methods
-from sgn_tf.training.normalization import adapt_normalization
-from sgn_tf.training.optimizers import FusedSGD
+from sgn_tf.training.tensorflow.normalization import adapt_normalization
+from sgn_tf.training.tensorflow.optimizers import FusedSGD
 from tests.support import blobs
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from sgn_tf._util.errors import Diverged, SgnError
+from sgn_tf._util.files import write_json
 from sgn_tf.classifier import Classifier
 from sgn_tf.cli.main import main
-from sgn_tf.core.errors import Diverged, SgnError
-from sgn_tf.core.files import write_json
-from sgn_tf.core.runs import RunDirectory
 from sgn_tf.methods import SGN
+from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.training.evaluation import accuracies, summarize
 from tests.support import blobs
 from tests.training.processes import Command, assert_same_run, history

@@ -11,7 +11,7 @@ from PIL import Image
 
 from sgn_tf.classifier import Classifier
 from sgn_tf.cli.main import main
-from sgn_tf.data.loading import load_dataset
+from sgn_tf.formats.loading import load_dataset
 from sgn_tf.models import backbones
 from tests import miniature
 from tests.training.processes import (

@@ -1,0 +1,41 @@
+"""Pictures, drawn without pyplot so that a notebook's own figures are left alone."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from sgn_tf._util.files import atomic_path
+
+_CURVES = {
+    "test_accuracy": ("test", "-"),
+    "validation_accuracy": ("validation, given labels", "--"),
+    "train_accuracy": ("training, given labels", ":"),
+}
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
+        axes.spines[["top", "right"]].set_visible(False)
+    with atomic_path(path) as partial:
+        figure.savefig(partial, dpi=110)
+
+
+def plot_curves(histories: Mapping[str, Sequence[Mapping[str, Any]]], path: Path) -> None:
+    """Accuracy and loss against epoch, in one colour for each named run."""
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    accuracy, loss = figure.subplots(1, 2)
+    for number, (name, history) in enumerate(histories.items()):
+        epochs = [record["epoch"] for record in history]
+        style: dict[str, Any] = {"color": f"C{number}", "marker": "." if len(epochs) < 20 else ""}
+        for key, (label, line) in _CURVES.items():
+            if key in history[0]:
+                values = [record[key] for record in history]
+                accuracy.plot(epochs, values, linestyle=line, label=f"{name}: {label}", **style)
+        loss.plot(epochs, [record["loss"] for record in history], **style)
+    accuracy.set(xlabel="Epoch", ylabel="Accuracy", ylim=(0, 1.02))
+    loss.set(xlabel="Epoch", ylabel="Training loss")
+    figure.legend(loc="outside lower center", ncols=max(len(histories), 3), frameon=False)
+    save_figure(figure, path)

@@ -1,0 +1,1 @@
+"""From evidence to verdicts, the review page and corrected copies."""

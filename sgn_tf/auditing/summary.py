@@ -1,0 +1,122 @@
+"""An audit's figures, and their form on the screen."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sgn_tf._util.errors import some
+from sgn_tf.auditing.combining import Verdicts
+from sgn_tf.runs.directory import Record
+
+_MOST_CLASSES_SHOWN = 20
+_MOST_CONFUSIONS_SHOWN = 8
+_WIDEST_NAME = 30
+
+
+def summarize_audit(
+    verdicts: Verdicts, labels: np.ndarray, class_names: Sequence[Any], clean_labels: np.ndarray
+) -> Record:
+    """`clean_labels` holds -1 where the truth is not known."""
+    flagged = verdicts.flagged
+    sizes = np.bincount(labels, minlength=len(class_names))
+    flags = np.bincount(labels[flagged], minlength=len(class_names))
+    pairs = Counter(
+        zip(labels[flagged].tolist(), verdicts.suggested[flagged].tolist(), strict=True)
+    )
+    return {
+        "rows": len(labels),
+        "flagged": int(flagged.sum()),
+        "noise_rate": float(verdicts.noise_rate),
+        "basis": verdicts.basis,
+        "classes": [
+            {"label": name, "rows": int(size), "flagged": int(count), "too_small": bool(small)}
+            for name, size, count, small in zip(
+                class_names, sizes, flags, verdicts.too_small, strict=True
+            )
+        ],
+        "confusions": [
+            {"label": class_names[given], "suggested_label": class_names[suggested], "rows": count}
+            for (given, suggested), count in sorted(pairs.items(), key=lambda p: (-p[1], p[0]))
+        ],
+        "detection": _detection(verdicts, labels, clean_labels),
+    }
+
+
+def _detection(verdicts: Verdicts, labels: np.ndarray, clean_labels: np.ndarray) -> Record | None:
+    """How well wrong labels were found. A figure that would divide by zero is None."""
+    if not (known := clean_labels >= 0).any():
+        return None
+    from sklearn.metrics import roc_auc_score
+
+    wrong, flagged = (labels != clean_labels)[known], verdicts.flagged[known]
+    hits, mistakes, flags = (int(rows.sum()) for rows in (wrong & flagged, wrong, flagged))
+    has_both = 0 < mistakes < len(wrong)
+    return {
+        "rows": len(wrong),
+        "wrong": mistakes,
+        "auroc": float(roc_auc_score(wrong, verdicts.scores[known])) if has_both else None,
+        "precision": hits / flags if flags else None,
+        "recall": hits / mistakes if mistakes else None,
+        "f1": 2 * hits / (flags + mistakes) if flags + mistakes else None,
+    }
+
+
+def describe_audit(summary: Record) -> str:
+    rows, flagged = summary["rows"], summary["flagged"]
+    opening = (
+        f"Flagged {flagged:,} of {rows:,} labels ({flagged / rows:.1%}), judged by "
+        f"{summary['basis']}.\nEstimated noise rate: {summary['noise_rate']:.1%}"
+    )
+    parts = [
+        opening,
+        _describe_classes(summary["classes"]),
+        _describe_confusions(summary["confusions"]),
+        _describe_detection(summary["detection"]),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _describe_classes(classes: list[Record]) -> str:
+    shown = classes
+    if len(classes) > _MOST_CLASSES_SHOWN:
+        shown = sorted(classes, key=lambda item: -item["flagged"])[:_MOST_CLASSES_SHOWN]
+    width = max(len("Class"), *(len(_name(item["label"])) for item in shown))
+    lines = [f"{'Class':<{width}} {'Rows':>9} {'Flagged':>9}"]
+    for item in shown:
+        share = item["flagged"] / max(item["rows"], 1)
+        note = "too small to judge" if item["too_small"] else f"{share:6.1%}"
+        lines.append(
+            f"{_name(item['label']):<{width}} {item['rows']:9,} {item['flagged']:9,}  {note}"
+        )
+    if len(shown) < len(classes):
+        lines.append(f"and {len(classes) - len(shown):,} more classes, none with more flags")
+        if small := [_name(item["label"]) for item in classes if item["too_small"]]:
+            lines.append(f"Too small to judge: {some(small, 10)}")
+    return "\n".join(lines)
+
+
+def _describe_confusions(confusions: list[Record]) -> str:
+    shown = confusions[:_MOST_CONFUSIONS_SHOWN]
+    lines = [f"{c['rows']:7,}  {_name(c['label'])} -> {_name(c['suggested_label'])}" for c in shown]
+    return "\n".join(["Main confusions (given -> suggested):", *lines]) if lines else ""
+
+
+def _describe_detection(detection: Record | None) -> str:
+    if detection is None:
+        return ""
+    figures = ", ".join(
+        f"{name} {'undefined' if (value := detection[name.lower()]) is None else f'{value:.3f}'}"
+        for name in ("AUROC", "precision", "recall", "F1")
+    )
+    wrong, rows = detection["wrong"], detection["rows"]
+    return f"By the clean labels, {wrong:,} of {rows:,} are wrong ({wrong / rows:.1%}).\n{figures}"
+
+
+def _name(label: object) -> str:
+    """A label that cannot break the line or steer the terminal."""
+    text = str(label) if str(label).isprintable() else repr(str(label))
+    return text if len(text) <= _WIDEST_NAME else f"{text[: _WIDEST_NAME - 3]}..."

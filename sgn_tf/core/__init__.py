@@ -1,1 +1,0 @@
-"""Code that needs no TensorFlow."""

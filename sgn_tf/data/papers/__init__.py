@@ -1,5 +1,0 @@
-"""The papers' datasets: TensorFlow Datasets, CIFAR-N, mini WebVision and Clothing1M."""
-
-from sgn_tf.data.papers.layouts import check_layout, label_set_name, read_paper_source
-
-__all__ = ["check_layout", "label_set_name", "read_paper_source"]

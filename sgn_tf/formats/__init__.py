@@ -1,0 +1,1 @@
+"""Reads the forms in which users keep their data."""

@@ -1,0 +1,1 @@
+"""Images, as files or as bytes."""

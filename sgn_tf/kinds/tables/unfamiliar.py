@@ -1,0 +1,51 @@
+"""Warns of cells unlike those of training, which a model would answer without complaint."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sgn_tf._util.errors import some
+from sgn_tf._util.progress import log
+from sgn_tf.kinds.tables.categories import category_codes
+from sgn_tf.kinds.tables.column_values import NUMBER
+
+# In units of a column's scale. This far out, another unit is likelier than a drift.
+_FAR = 20
+
+
+def warn_of_unfamiliar_cells(frame: pd.DataFrame, columns: Sequence[Mapping[str, Any]]) -> None:
+    """`columns` are those of the model's `TableEncoder`."""
+    for column in columns:
+        describe = _of_numbers if column["kind"] == NUMBER else _of_categories
+        if finding := describe(frame[column["name"]], column):
+            log.warning(f"Column {column['name']!r} {finding}")
+
+
+def _of_numbers(cells: pd.Series, column: Mapping[str, Any]) -> str:
+    present = cells.dropna().to_numpy()
+    if len(present) and np.median(np.abs(present - column["centre"])) > _FAR * column["scale"]:
+        return (
+            f"has values around {np.median(present):g}, but had values around "
+            f"{column['centre']:g} in training. Check its unit or date format."
+        )
+    if len(present) < len(cells) and not column["has_gaps"]:
+        return (
+            f"has no value in {len(cells) - len(present):,} of {len(cells):,} rows, but had no "
+            f"gaps in training. The model reads {column['centre']:g} there."
+        )
+    return ""
+
+
+def _of_categories(cells: pd.Series, column: Mapping[str, Any]) -> str:
+    unknown = cells[category_codes(cells, column["vocabulary"]) < 0]
+    if unknown.empty:
+        return ""
+    return (
+        f"has values that the model does not know, in {len(unknown):,} of {len(cells):,} rows: "
+        f"{some(map(repr, unknown.value_counts().index), 3)}. "
+        f"It knows {some(map(repr, column['vocabulary']))}."
+    )

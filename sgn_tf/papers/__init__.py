@@ -1,0 +1,1 @@
+"""The papers' datasets and experiments."""

@@ -1,0 +1,117 @@
+"""A whole run as plain values: what a gin file and flags amount to."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from sgn_tf._util.files import write_text
+from sgn_tf.classifier import Classifier
+from sgn_tf.data.dataset import Dataset
+from sgn_tf.formats.loading import load_dataset
+from sgn_tf.methods import Method
+from sgn_tf.methods.base import method_from_json
+from sgn_tf.runs.directory import Record, RunDirectory
+from sgn_tf.runs.request import Request
+from sgn_tf.runs.settings import ModelOptions, Training
+from sgn_tf.training.plan import Plan
+from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    data: Mapping[str, Any]  # arguments of `load_dataset`
+    method: Method
+    model: Mapping[str, Any] = field(default_factory=dict)  # of `Classifier`
+    training: Mapping[str, Any] = field(default_factory=dict)  # of `Classifier.fit`
+    compare: bool = False  # whether `train` also trains cross-entropy
+
+    @classmethod
+    def from_record(cls, record: Record) -> Recipe:
+        """What was asked of the run whose `run.json` this is."""
+        request = record["request"]
+        Plan.from_record(record)  # refuses names that this release lacks
+        return cls(
+            data=record["data"]["options"],
+            method=method_from_json(request["method"]),
+            model=request["model"],
+            training=request["fit"],
+        )
+
+    @property
+    def request(self) -> Request:
+        return Request(self.method, ModelOptions(**self.model), Training(**self.training))
+
+    def classifier(self) -> Classifier:
+        return Classifier(self.method, **self.model)
+
+    def load_dataset(self) -> Dataset:
+        default_strategy()  # a cluster must form before a reader runs any TensorFlow operation
+        return load_dataset(**self.data)
+
+    def located(self, dataset: Dataset) -> Recipe:
+        """A copy whose paths are absolute, so that it runs from any directory."""
+        model = dict(self.model)
+        if (backbone := model.get("backbone")) and Path(backbone).is_dir():
+            model["backbone"] = str(Path(backbone).resolve())
+        return replace(self, data=dataset.options, model=model)
+
+    def run(
+        self,
+        dataset: Dataset,
+        run_dir: Path,
+        *,
+        overwrite: bool = False,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+    ) -> Classifier:
+        """Trains, resumes or reuses the run, and keeps this recipe with it."""
+        recipe = self.located(dataset)
+        callbacks = [_KeepRecipe(recipe, RunDirectory(run_dir)), *callbacks]
+        return recipe.classifier().fit(
+            dataset, run_dir=run_dir, overwrite=overwrite, callbacks=callbacks, **self.training
+        )
+
+    def default_run_dir(self, dataset: Dataset, prefix: str = "") -> Path:
+        """The same settings give the same directory, so the same command resumes."""
+        source = Path(dataset.options.get("layout") or dataset.options["data"]).stem
+        settings = replace(self.located(dataset), compare=False).to_gin()
+        digest = hashlib.sha256(settings.encode(errors="replace")).hexdigest()[:6]
+        name = re.sub(r"[^\w+]+", "-", f"{prefix} {source} {self.method.name} {digest}".strip())
+        return Path("runs", name)
+
+    def to_gin(self) -> str:
+        defaults = asdict(type(self.method)())
+        groups = {
+            "load_dataset": {k: v for k, v in self.data.items() if v is not None and v != []},
+            "Classifier": {"method": self.method.name, **self.model},
+            type(self.method).__name__: {
+                name: value
+                for name, value in asdict(self.method).items()
+                if value != defaults[name]
+            },
+            "fit": self.training,
+            "train": {"compare": True} if self.compare else {},
+        }
+        return "\n".join(
+            "".join(f"{owner}.{name} = {value!r}\n" for name, value in sorted(settings.items()))
+            for owner, settings in groups.items()
+            if settings
+        )
+
+
+class _KeepRecipe(keras.callbacks.Callback):
+    """Writes `config.gin` once the run directory has accepted the run."""
+
+    def __init__(self, recipe: Recipe, run: RunDirectory) -> None:
+        super().__init__()
+        self._recipe, self._run = recipe, run
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        cluster = Cluster(self.model.distribute_strategy)
+        cluster.on_chief(lambda: write_text(self._run.config, self._recipe.to_gin()))

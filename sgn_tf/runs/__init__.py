@@ -1,0 +1,1 @@
+"""What runs, searches and exports store."""

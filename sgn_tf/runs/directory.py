@@ -1,0 +1,163 @@
+"""The run directory: its files, its lock and the record that says what it holds."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from sgn_tf._util.errors import Advised, SgnError, require
+from sgn_tf._util.files import (
+    PARTIAL_PREFIX,
+    read_json,
+    read_versioned,
+    to_json,
+    write_json,
+    write_text,
+)
+from sgn_tf.runs.request import Request, describe_change, flattened
+
+FORMAT_VERSION = 2
+_RECORD_PARTS = ("class_names", "settings", "preprocessing", "request", "data")
+
+Record = dict[str, Any]
+
+
+class RunDirectory:
+    def __init__(self, path: str | Path) -> None:
+        require(
+            not re.match(r"\w{2,}:/", str(path)),
+            "A run directory must be a folder, not an address. Mount the bucket and name its path.",
+        )
+        self.path = Path(path).expanduser()
+        self.record = self.path / "run.json"
+        self.config = self.path / "config.gin"
+        self.history = self.path / "history.jsonl"
+        self.checkpoint = self.path / "checkpoints" / "latest.npz"
+        self.tensorboard = self.path / "tensorboard"
+        self.weights = self.path / "model.weights.h5"
+        self.opinions = self.path / "opinions.npz"
+        self.curves = self.path / "curves.png"
+        self.skipped = self.path / "skipped.csv"
+        self.metrics = self.path / "metrics.json"
+        self.baseline = self.path / "baseline"
+        self.comparison = self.path / "comparison.json"
+        self.audit = self.path / "audit"
+
+    @property
+    def finished(self) -> bool:
+        return self.record.exists() and self.metrics.exists()
+
+    @property
+    def has_progress(self) -> bool:
+        return self.finished or (self.record.exists() and self.checkpoint.exists())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Holds an operating-system lock, which ends with its process however that ends."""
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise SgnError(
+                f"Another process is using the run directory {self.path}. "
+                "Wait for it to end, or choose another --run-dir."
+            ) from None
+        except OSError as error:
+            raise SgnError(f"Cannot use {self.path} as a run directory: {error}.") from error
+        try:
+            for folder in (self.path, self.checkpoint.parent):
+                for left_by_a_kill in filter(Path.is_file, folder.glob(f"{PARTIAL_PREFIX}*")):
+                    left_by_a_kill.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def start(self, record: Record) -> None:
+        """Begins a run, removing the results of any earlier one."""
+        # The mark of completion goes first, so that a kill here leaves no false result.
+        results = [self.metrics, self.checkpoint, self.weights, self.history, self.curves]
+        results += [self.opinions, self.comparison, self.skipped, self.config, self.tensorboard]
+        results += [
+            self.audit / name for name in ("labels.csv", "review.html", "summary.json", "rows.json")
+        ]
+        if RunDirectory(self.baseline).record.exists():
+            results.append(self.baseline)
+        for path in filter(Path.exists, results):
+            require(
+                self.record.exists(),
+                f"{self.path} is not a run directory, and training would replace its "
+                f"{path.name}. Choose another --run-dir.",
+            )
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        packages = ("sgn-tf", "tensorflow", "keras", "tensorflow-probability", "numpy")
+        versions = {package: metadata.version(package) for package in packages}
+        write_json(self.record, {"format_version": FORMAT_VERSION, **record, "versions": versions})
+
+    def read_record(self) -> Record:
+        require(self.record.is_file(), f"{self.path} is not a run directory: it has no run.json.")
+        record = read_versioned(self.record, FORMAT_VERSION)
+        missing = [part for part in _RECORD_PARTS if part not in record]
+        require(not missing, f"{self.record} is damaged: it lacks {', '.join(missing)}.")
+        return record
+
+    def read_metrics(self) -> Record:
+        require(
+            self.finished,
+            f"The run in {self.path} has not finished. "
+            f"Continue it with: sgn train --run-dir {shlex.quote(str(self.path))}",
+        )
+        return read_json(self.metrics)
+
+    def read_history(self) -> list[Record]:
+        lines = self.history.read_bytes().splitlines() if self.history.exists() else []
+        try:
+            return [json.loads(line) for line in lines]
+        except ValueError as error:
+            raise SgnError(f"Cannot read {self.history}: {error}.") from error
+
+    def write_history(self, history: list[Record]) -> None:
+        write_text(self.history, "".join(to_json(epoch) + "\n" for epoch in history))
+
+    def check_same_run(self, request: Request, data: Record) -> Record:
+        """Returns the stored record, or names what differs from it.
+
+        Requests are compared, not the values derived from them, so that a run still resumes
+        under a release with other rules for defaults.
+        """
+        record = self.read_record()
+        changes = request.changes(flattened(record["request"]), flattened(record["settings"]))
+        if data_changes := [
+            f"the {part} data changed"
+            for part, fingerprint in data["fingerprints"].items()
+            if fingerprint != record["data"]["fingerprints"].get(part)
+        ]:
+            # Options count only as the likely cause: the same data may move to another path.
+            before = record["data"]["options"]
+            changes += data_changes + [
+                describe_change(f"load_dataset.{name}", before.get(name), data["options"].get(name))
+                for name in before | data["options"]
+                if before.get(name) != data["options"].get(name)
+            ]
+        refuse_changes(self.path, "run", changes)
+        return record
+
+
+def refuse_changes(folder: Path, kind: str, changes: list[str]) -> None:
+    if changes:
+        raise Advised(
+            f"{folder} holds a different {kind}: {'; '.join(changes)}.",
+            f"Choose another --run-dir, or pass --overwrite to replace that {kind}.",
+        )

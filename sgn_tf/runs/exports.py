@@ -1,0 +1,80 @@
+"""The folder of an exported model: numbered versions, each of which appears whole."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sgn_tf._util.errors import SgnError, require, some
+from sgn_tf._util.files import PARTIAL_PREFIX, read_versioned
+
+FORMAT_VERSION = 1
+
+GRAPH = "saved_model.pb"
+# The SavedModel format reserves assets.extra for files that the graph does not load.
+METADATA = Path("assets.extra", "sgn_tf.json")
+KERAS_MODEL = Path("assets.extra", "model.keras")
+
+_SECONDS_UNTIL_ABANDONED = 24 * 3600
+
+
+def add_version(base: Path, write: Callable[[Path], None]) -> Path:
+    """Has `write` fill a folder that servers ignore, then gives it the next number."""
+    require(
+        not (base / GRAPH).exists(),
+        f"{base} is one version of a model. Export to the folder above it, {base.parent}.",
+    )
+    partial = base / f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}"
+    try:
+        partial.mkdir(parents=True)
+        _remove_abandoned(base)
+        write(partial)
+        for path in filter(Path.is_file, partial.rglob("*")):
+            with path.open("r+b") as written:
+                os.fsync(written.fileno())
+        while True:
+            version = base / str(max(_numbered(base), default=0) + 1)
+            try:
+                return partial.rename(version)
+            except OSError:
+                if not version.exists():  # otherwise another export took the number first
+                    raise
+    except OSError as error:
+        raise SgnError(f"Cannot write to {base}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def find_version(path: Path) -> Path | None:
+    """`path` if it is a version, or else the newest version in it, if any."""
+    numbered = _numbered(path) if path.is_dir() else {}
+    candidates = [path, *(numbered[number] for number in sorted(numbered, reverse=True))]
+    return next((folder for folder in candidates if (folder / GRAPH).is_file()), None)
+
+
+def read_metadata(version: Path) -> dict[str, Any]:
+    path = version / METADATA
+    require(path.is_file(), f"{version} was not exported by sgn_tf: it has no {METADATA}.")
+    metadata = read_versioned(path, FORMAT_VERSION)
+    missing = {"class_names", "inputs", "id_column"} - metadata.keys()
+    require(not missing, f"Cannot read {path}: it has no {some(sorted(missing))}.")
+    return metadata
+
+
+def _numbered(base: Path) -> dict[int, Path]:
+    return {int(path.name): path for path in base.iterdir() if path.name.isdecimal()}
+
+
+def _remove_abandoned(base: Path) -> None:
+    """Removes what killed exports left. A recent folder may belong to one still at work."""
+    for folder in base.glob(f"{PARTIAL_PREFIX}*"):
+        try:
+            if time.time() - folder.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
+                shutil.rmtree(folder, ignore_errors=True)
+        except FileNotFoundError:  # its export has just ended
+            continue

@@ -1,0 +1,49 @@
+"""What a run was asked to be, and how that differs from what a stored one was."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import MISSING, asdict, dataclass, fields
+from typing import Any
+
+from sgn_tf._util.files import to_json
+from sgn_tf.runs.settings import ModelOptions, Training
+
+
+@dataclass(frozen=True)
+class Request:
+    method: Any  # a `Method`, which this layer cannot import
+    model: ModelOptions
+    fit: Training
+
+    def to_json(self) -> dict[str, dict[str, Any]]:
+        groups = {name: asdict(settings) for name, settings in vars(self).items()}
+        return groups | {"method": {"name": self.method.name, **groups["method"]}}
+
+    def changes(self, asked: Mapping[str, Any], used: Mapping[str, Any]) -> list[str]:
+        """The settings that are neither as a run `asked` for them nor as it `used` them.
+
+        Both are `flattened`. A setting that the run predates was left at its default.
+        """
+        known = {f"{g}.{f.name}": f for g, settings in vars(self).items() for f in fields(settings)}
+        asked = _plain({name: f.default for name, f in known.items()} | dict(asked))
+        earlier = {n: f.metadata["earlier"] for n, f in known.items() if "earlier" in f.metadata}
+        used = asked | _plain(earlier) | dict(used)
+        return [
+            describe_change(name, used[name], value)
+            for name, value in _plain(flattened(self.to_json())).items()
+            if value not in (asked[name], used[name])
+        ]
+
+
+def flattened(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    return {f"{group}.{k}": v for group, settings in groups.items() for k, v in settings.items()}
+
+
+def describe_change(name: str, before: Any, now: Any) -> str:
+    before, now = ("unset" if value is None else repr(value) for value in (before, now))
+    return f"{name} was {before} and is now {now}"
+
+
+def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """As they would be read back. A field without a default counts as unset."""
+    return json.loads(to_json({k: None if v is MISSING else v for k, v in settings.items()}))

@@ -1,0 +1,1 @@
+"""What only TensorFlow has: tf.data, replicas and fast paths."""

@@ -1,1 +1,0 @@
-"""Jobs made of one or more training runs."""

@@ -1,0 +1,117 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+from sgn_tf._util.errors import SgnError
+from sgn_tf.data.inputs import Arrays, Table
+from sgn_tf.formats.sources import read_unlabelled
+from sgn_tf.kinds.tables.encoder import MOST_CATEGORIES, TableEncoder
+
+TRAINING = pd.DataFrame(
+    {
+        "city": ["Zürich", "Bern", "Zürich", "", "", "Zürich"],
+        "weight (kg)": [1.0, 2, 3, 4, 1e30, np.nan],
+        "constant": [5.0] * 6,
+    }
+)
+
+
+def read(encoder, table):
+    return tf.function(encoder.reader(table), autograph=False)(tf.range(len(table))).numpy()
+
+
+def exported(encoder, folder):
+    serve = tf.function(
+        lambda request: {"encoded": encoder.serve(request)},
+        input_signature=[encoder.signature()],
+        autograph=False,
+    )
+    tf.saved_model.save(tf.Module(), folder, signatures=serve)
+    return tf.saved_model.load(folder)
+
+
+def test_encoding_worked_by_hand():
+    encoder = TableEncoder.fit(Table(TRAINING))
+    step = 1.349 / 2  # the median is 3, and the quartiles are 2 and 4
+    one, two = (score / np.sqrt(1 + score**2 / 16) for score in (step, 2 * step))
+    expected = [  # weight, constant, weight missing, Zürich, blank city
+        [-two, 0, 0, 1, 0],
+        [-one, 0, 0, 0, 0],
+        [0, 0, 0, 1, 0],
+        [one, 0, 0, 0, 1],
+        [4, 0, 0, 0, 1],
+        [0, 0, 1, 1, 0],
+    ]
+    assert encoder.shape == (5,)
+    np.testing.assert_allclose(read(encoder, Table(TRAINING)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("columns", [list(TRAINING), ["city"], ["weight (kg)"]])
+def test_an_export_encodes_raw_values_as_the_reader_does(tmp_path, columns):
+    stored = json.loads(json.dumps(TableEncoder.fit(Table(TRAINING[columns])).to_json()))
+    assert stored.pop("kind") == "table"
+    encoder = TableEncoder(**stored)
+    new = {
+        "constant": [np.nan, 6, 5, 5],
+        "weight (kg)": [np.inf, -3e38, np.nan, 2.5],
+        "city": ["Paris", " Zürich\u00a0", "Zu\u0308rich", ""],
+    }
+    request = {column["input"]: tf.constant(new[column["name"]]) for column in encoder.columns}
+    model = exported(encoder, tmp_path)
+    served = model.signatures["serving_default"](**request)["encoded"].numpy()
+    table = read_unlabelled(pd.DataFrame(new), column_kinds=encoder.column_kinds).inputs
+    assert np.isfinite(served).all()
+    np.testing.assert_allclose(served, read(encoder, table), atol=1e-6)
+
+
+def test_letter_case_counts_only_where_it_tells_categories_apart(tmp_path):
+    known = ["AA", "Aa", "Zürich", "Οδός"]
+    encoder = TableEncoder.fit(Table(pd.DataFrame({"kind": known * 2})))
+    read_as = {
+        "AA": "AA", "Aa": "Aa", "aa": None, "Bern": None,
+        "zürich": "Zürich", "ZÜRICH ": "Zürich", "ZU\u0308RICH": "Zürich", "ΟΔΌΣ": "Οδός",
+    }  # fmt: skip
+    expected = [[meant == value for value in known] for meant in read_as.values()]
+    new = pd.DataFrame({"kind": list(read_as)})
+    table = read_unlabelled(new, column_kinds=encoder.column_kinds).inputs
+    np.testing.assert_array_equal(read(encoder, table), expected)
+    model = exported(encoder, tmp_path)
+    served = model.signatures["serving_default"](kind=tf.constant(list(read_as)))["encoded"]
+    np.testing.assert_array_equal(served, expected)
+
+
+def test_any_column_name_can_be_served(tmp_path):
+    names = {
+        "a b": "a_b_2", "a_b": "a_b", "Age": "Age", "age": "age_2", "größe": "groe",
+        "年龄": "column", "性别": "column_2", "self": "self_2", "1st": "1st",
+        "tensor_1st": "tensor_1st_2",
+        "petal.width": "petal.width", "x-ray": "x-ray", "m/s": "m/s",
+        "class": "class_2", "_x": "x",
+    }  # fmt: skip
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(4, len(names))), columns=list(names))
+    encoder = TableEncoder.fit(Table(frame))
+    assert list(encoder.signature()) == list(names.values())
+    model = exported(encoder, tmp_path)
+    request = {names[name]: tf.constant(frame[name], tf.float32) for name in frame}
+    served = model.signatures["serving_default"](**request)["encoded"]
+    np.testing.assert_allclose(served, read(encoder, Table(frame)), atol=1e-6)
+
+
+def test_columns_are_matched_or_refused_by_name():
+    encoder = TableEncoder.fit(Table(TRAINING))
+    shuffled = TRAINING.iloc[:, ::-1].rename(columns=str.upper).assign(extra=1.0)
+    np.testing.assert_array_equal(read(encoder, Table(shuffled)), read(encoder, Table(TRAINING)))
+    with pytest.raises(SgnError, match="missing from the table: 'city'"):
+        encoder.reader(Table(TRAINING.drop(columns="city")))
+    with pytest.raises(SgnError, match="reads tables"):
+        encoder.reader(Arrays(np.zeros((2, 3))))
+
+
+def test_the_vocabulary_keeps_the_commonest_values():
+    values = [f"v{number}" for number in range(1000)] * 2 + ["v999"]
+    encoder = TableEncoder.fit(Table(pd.DataFrame({"code": values})))
+    assert encoder.shape == (MOST_CATEGORIES,)
+    assert encoder.columns[0]["vocabulary"][0] == "v999"
