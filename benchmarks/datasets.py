@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sgn_tf.data.inputs import ImageFiles
+from sgn_tf.kinds.images.inputs import ImageFiles
 
 DINO = "hf://facebook/dinov2-small"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
@@ -34,7 +34,8 @@ def _read_idx(name: str, header: int) -> np.ndarray:
 
 def cifar10n(folder: Path, name: str, rows: int) -> tuple[np.ndarray, pd.DataFrame]:
     """Frozen features and the label columns of a CIFAR-10N manifest's first rows."""
-    from sgn_tf.kinds.images.pretrained import DEFAULT_IMAGE_SIZE, FeatureEncoder
+    from sgn_tf.kinds.images.frozen import FeatureEncoder
+    from sgn_tf.models.pretrained import DEFAULT_IMAGE_SIZE
 
     manifest = pd.read_csv(folder / f"{name}.csv", nrows=rows)
     files = ImageFiles(folder, manifest["path"].to_numpy(object), np.zeros(len(manifest), bool))

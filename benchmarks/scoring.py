@@ -7,7 +7,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmarks.peers import AveragedCE, TunedCleanlab
 from sgn_tf import Classifier, Dataset, audit_labels
-from sgn_tf.data.inputs import Inputs, Table
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.kinds.tables.inputs import Table
 from sgn_tf.training.tensorflow.memory import graphs_released
 
 Figures = dict[str, Any]

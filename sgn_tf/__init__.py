@@ -10,10 +10,11 @@ from sgn_tf._util.errors import SgnError
 
 if TYPE_CHECKING:
     from sgn_tf import methods
+    from sgn_tf.auditing.result import LabelAudit
     from sgn_tf.classifier import Classifier
     from sgn_tf.data.dataset import Dataset
     from sgn_tf.formats.loading import load_dataset
-    from sgn_tf.label_audit import LabelAudit, audit_labels
+    from sgn_tf.label_audit import audit_labels
     from sgn_tf.tuning import search
 
 __all__ = [
@@ -27,14 +28,13 @@ __all__ = [
     "search",
 ]
 
-_WITHOUT_TENSORFLOW = {"Dataset": "data.dataset", "load_dataset": "formats.loading"}
-_WITH_TENSORFLOW = {
-    "Classifier": "classifier",
-    "LabelAudit": "label_audit",
+_WITHOUT_TENSORFLOW = {
+    "Dataset": "data.dataset",
+    "LabelAudit": "auditing.result",
     "audit_labels": "label_audit",
-    "methods": "methods",
-    "search": "tuning",
+    "load_dataset": "formats.loading",
 }
+_WITH_TENSORFLOW = {"Classifier": "classifier", "methods": "methods", "search": "tuning"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,13 +13,12 @@ import tensorflow as tf
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.validation import check_names
-from sgn_tf.data.dataset import Columns, Dataset, Label
-from sgn_tf.data.inputs import Inputs, Table
+from sgn_tf.data.dataset import Dataset, Label
+from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import positions_in
-from sgn_tf.formats.loading import load_dataset
+from sgn_tf.data.options import READING
+from sgn_tf.formats.loading import read_dataset
 from sgn_tf.formats.sources import read_source, read_unlabelled
-from sgn_tf.kinds.tables.encoder import TableEncoder
-from sgn_tf.kinds.tables.unfamiliar import warn_of_unfamiliar_cells
 from sgn_tf.methods import Method
 from sgn_tf.methods.base import method_class, method_from_json
 from sgn_tf.runs.directory import RunDirectory
@@ -98,13 +97,15 @@ class Classifier:
         """
         check_names("setting", settings, Training)
         training = Training(**settings)
+        run = None if run_dir is None else RunDirectory(run_dir)
         if not isinstance(data, Dataset):
-            data = load_dataset(data, labels, seed=training.seed)
+            reading = run.reading() if run and not overwrite else None
+            data = read_dataset(data, labels, seed=training.seed, reading=reading or READING)
         self._result = fit(
             Request(self.method, self._options, training),
             data,
             strategy=self._strategy,
-            run=None if run_dir is None else RunDirectory(run_dir),
+            run=run,
             overwrite=overwrite,
             callbacks=callbacks,
         )
@@ -139,15 +140,15 @@ class Classifier:
     ) -> dict[str, float]:
         """`accuracy` and `top5_accuracy` on labelled data: on its test split, if it has one."""
         if isinstance(data, Dataset):
-            examples = data.test
+            examples = (data := data.read_as(self._fitted.options.reading)).test
             if examples is None:
                 raise SgnError("This dataset has no test split. Give the data to evaluate on.")
             # The entry at the end keeps -1, an unknown class, unknown.
             own = np.append(positions_in(self.class_names, np.array(data.class_names)), -1)
             positions = own[examples.labels]
         else:
-            columns, kinds = Columns(label=label_column), self._column_kinds
-            source = read_source(data, labels, columns, for_test=True, column_kinds=kinds)
+            options = replace(self._fitted.options, label_column=label_column, purpose="testing")
+            source = read_source(data, labels, options)
             examples = source.test or source.train
             positions = positions_in(self.class_names, examples.labels)
         require((positions >= 0).any(), f"No label is one of {some(self.class_names, 10)}.")
@@ -160,20 +161,19 @@ class Classifier:
         return export_model(self._fitted, Path(path))
 
     def _read(self, inputs: Any) -> Inputs:
-        found = read_unlabelled(inputs, column_kinds=self._column_kinds)
+        found = read_unlabelled(inputs, replace(self._fitted.options, id_column=None))
         unusable = some(f"{item.id} ({item.reason})" for item in found.skipped)
         require(not unusable, f"Cannot predict for {unusable}.")
-        encoder = self._fitted.plan.architecture.encoder
-        if isinstance(encoder, TableEncoder) and isinstance(found.inputs, Table):
-            warn_of_unfamiliar_cells(found.inputs.frame, encoder.columns)
+        self._fitted.plan.architecture.encoder.warn_of_unfamiliar(found.inputs)
         return found.inputs
-
-    @property
-    def _column_kinds(self) -> Mapping[str, str] | None:
-        return getattr(self._fitted.plan.architecture.encoder, "column_kinds", None)
 
     @property
     def _fitted(self) -> Fitted:
         if self._result is None:
             raise SgnError("This classifier is not trained yet: call fit() or Classifier.load().")
         return self._result
+
+
+def trained_model(classifier: Classifier) -> Fitted | None:
+    """What the rest of the package may know of a classifier."""
+    return classifier._result

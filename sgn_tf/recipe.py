@@ -11,17 +11,15 @@ from typing import Any
 
 import keras
 
-from sgn_tf._util.files import write_text
-from sgn_tf.classifier import Classifier
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.methods import Method
-from sgn_tf.methods.base import method_from_json
-from sgn_tf.runs.directory import Record, RunDirectory
+from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
-from sgn_tf.training.plan import Plan
-from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
+from sgn_tf.training.finishing import warn_of_collapse
+from sgn_tf.training.fitting import Fitted, fit
+from sgn_tf.training.tensorflow.distribute import default_strategy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,24 +30,9 @@ class Recipe:
     training: Mapping[str, Any] = field(default_factory=dict)  # of `Classifier.fit`
     compare: bool = False  # whether `train` also trains cross-entropy
 
-    @classmethod
-    def from_record(cls, record: Record) -> Recipe:
-        """What was asked of the run whose `run.json` this is."""
-        request = record["request"]
-        Plan.from_record(record)  # refuses names that this release lacks
-        return cls(
-            data=record["data"]["options"],
-            method=method_from_json(request["method"]),
-            model=request["model"],
-            training=request["fit"],
-        )
-
     @property
     def request(self) -> Request:
         return Request(self.method, ModelOptions(**self.model), Training(**self.training))
-
-    def classifier(self) -> Classifier:
-        return Classifier(self.method, **self.model)
 
     def load_dataset(self) -> Dataset:
         default_strategy()  # a cluster must form before a reader runs any TensorFlow operation
@@ -69,13 +52,19 @@ class Recipe:
         *,
         overwrite: bool = False,
         callbacks: Sequence[keras.callbacks.Callback] = (),
-    ) -> Classifier:
+    ) -> Fitted:
         """Trains, resumes or reuses the run, and keeps this recipe with it."""
-        recipe = self.located(dataset)
-        callbacks = [_KeepRecipe(recipe, RunDirectory(run_dir)), *callbacks]
-        return recipe.classifier().fit(
-            dataset, run_dir=run_dir, overwrite=overwrite, callbacks=callbacks, **self.training
+        recipe, run = self.located(dataset), RunDirectory(run_dir)
+        fitted = fit(
+            recipe.request,
+            dataset,
+            run=run,
+            overwrite=overwrite,
+            callbacks=callbacks,
+            config=recipe.to_gin(),
         )
+        warn_of_collapse(fitted.metrics)
+        return fitted
 
     def default_run_dir(self, dataset: Dataset, prefix: str = "") -> Path:
         """The same settings give the same directory, so the same command resumes."""
@@ -103,15 +92,3 @@ class Recipe:
             for owner, settings in groups.items()
             if settings
         )
-
-
-class _KeepRecipe(keras.callbacks.Callback):
-    """Writes `config.gin` once the run directory has accepted the run."""
-
-    def __init__(self, recipe: Recipe, run: RunDirectory) -> None:
-        super().__init__()
-        self._recipe, self._run = recipe, run
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        cluster = Cluster(self.model.distribute_strategy)
-        cluster.on_chief(lambda: write_text(self._run.config, self._recipe.to_gin()))

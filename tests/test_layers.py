@@ -1,10 +1,21 @@
-"""Imports point one way, and the library's lowest layer and its oracles stand alone."""
+"""Imports point one way, and the lower layers and the oracles stand alone."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
+import pytest
+
+from tests.audits import write_images, write_table
+
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "tuning", "recipe", "classifier", "serving", "training", "methods", "ops", "_util"]
+LAYERS = (
+    "cli", "papers", "tuning", "recipe", "estimator", "label_audit", "classifier", "serving",
+    "auditing", "training", "methods", "formats", "kinds", "models", "ops", "learners",
+    "estimates", "data", "runs", "_util",
+)  # fmt: skip
+WITHOUT_TENSORFLOW = ("auditing", "formats", "learners", "estimates", "data", "runs")
 
 
 def imports(path):
@@ -15,21 +26,54 @@ def imports(path):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
+def files_of(layer):
+    return [*ROOT.glob(f"sgn_tf/{layer}.py"), *ROOT.glob(f"sgn_tf/{layer}/**/*.py")]
+
+
 def imports_of(layer):
-    paths = [*ROOT.glob(f"sgn_tf/{layer}.py"), *ROOT.glob(f"sgn_tf/{layer}/**/*.py")]
-    assert paths, layer
-    return [name for path in paths for name in imports(path)]
+    return [name for path in files_of(layer) for name in imports(path)]
 
 
 def test_no_layer_imports_one_above_it():
+    assert {path.parent.name for path in ROOT.glob("sgn_tf/*/__init__.py")} <= set(LAYERS)
     for depth, layer in enumerate(LAYERS):
         used = {name[1] for name in imports_of(layer) if name[0] == "sgn_tf"}
         assert not used & set(LAYERS[:depth]), layer
 
 
-def test_gin_stays_in_the_commands_and_tensorflow_out_of_the_core():
+def test_gin_stays_in_the_commands_and_tensorflow_out_of_the_lower_layers():
     assert [layer for layer in LAYERS if any(n[0] == "gin" for n in imports_of(layer))] == ["cli"]
-    assert not {"keras", "tensorflow"} & {name[0] for name in imports_of("runs")}
+    for layer in WITHOUT_TENSORFLOW:
+        assert not {"keras", "tensorflow"} & {name[0] for name in imports_of(layer)}, layer
+
+
+def test_only_a_kinds_own_code_asks_which_kind_it_has():
+    kinds = {
+        node.name
+        for path in files_of("kinds")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.ClassDef)
+    }
+    for path in set(ROOT.glob("sgn_tf/**/*.py")) - set(files_of("kinds")):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "isinstance":
+                names = {getattr(part, "id", None) for part in ast.walk(node.args[1])}
+                assert not names & kinds, f"{path}:{node.lineno}"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "sgn_tf.load_dataset('table.csv'), sgn_tf.load_dataset('photos')",
+        "assert main('train --data table.csv --label-column absent'.split()) == 2",
+    ],
+)
+def test_reading_data_imports_no_tensorflow(code, tmp_path):
+    write_table(tmp_path / "table.csv")
+    write_images(tmp_path / "photos")
+    program = f"import sys, sgn_tf\nfrom sgn_tf.cli.main import main\n{code}\n"
+    program += "assert not {'keras', 'tensorflow'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
 
 def test_the_oracles_import_nothing_from_the_package():

@@ -1,5 +1,6 @@
 """Turns a model's opinions into a verdict on each given label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,11 +54,17 @@ def _on_final_scale(early: Opinions, final: Opinions, num_classes: int) -> Opini
 
 
 def verdicts_of(
-    final: Opinions, early: Opinions | None, num_classes: int, basis: str, logit_scale: float = 1.0
+    final: Opinions,
+    early: Opinions | None,
+    num_classes: int,
+    basis: str,
+    logit_scale: float = 1.0,
+    others: Sequence[Opinions] = (),
 ) -> Verdicts:
     labels, early = final.labels, _on_final_scale(early or final, final, num_classes)
     scores = _EARLY_WEIGHT * suspicion(early, num_classes, logit_scale)
     scores += (1 - _EARLY_WEIGHT) * suspicion(final, num_classes, logit_scale)
+    scores = np.mean([scores, *(suspicion(other, num_classes, 1) for other in others)], axis=0)
     # Where wrong labels ignore what a row looks like, a near miss is the model's own.
     scores += np.log(max(runner_up_share(early), _LEAST_RUNNER_UP_SHARE))
     suggested = np.where((scores > 0) & ~final.disagrees, early.predicted, final.predicted)

@@ -13,11 +13,10 @@ from pathlib import Path
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.files import escape_cell, unescape_cell
 from sgn_tf.auditing.record import AuditRecord
-from sgn_tf.data.cell_text import find_column
+from sgn_tf.data.cell_text import as_text, find_column
 from sgn_tf.data.dataset import Label
-from sgn_tf.formats.cells import read_cells
-
-DROP = -1
+from sgn_tf.formats.base import DROP
+from sgn_tf.formats.sources import read_cells
 
 _COLUMNS = {
     "row": ["row"],
@@ -34,9 +33,9 @@ _ONE_OR_A_THOUSAND = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,]000")
 
 def read_decisions(path: Path, record: AuditRecord) -> dict[int, int]:
     """For each decided position in `record`, its class from now on, or `DROP`."""
-    cells = read_cells(path)
+    cells = read_cells(path).frame
     columns = {
-        role: cells[found].tolist()
+        role: as_text(cells[found]).tolist()
         for role, names in _COLUMNS.items()
         if (found := next(filter(None, (find_column(cells, name) for name in names)), None))
     }

@@ -15,7 +15,6 @@ from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.files import read_versioned, write_text
 from sgn_tf.data.cell_text import column_key
 from sgn_tf.data.dataset import Dataset, Examples, Label
-from sgn_tf.data.inputs import ImageFiles, Table
 from sgn_tf.formats.folders import list_files
 from sgn_tf.kinds.images import pixels as images
 from sgn_tf.runs.directory import RunDirectory
@@ -102,13 +101,8 @@ def source_digest(source: Path) -> str | None:
 
 
 def _has_other_ids(dataset: Dataset) -> bool:
-    inputs = dataset.train.inputs
-    shown = inputs.shown if isinstance(inputs, Table) else None
-    return (
-        shown is not None
-        and not dataset.options.get("id_column")
-        and "id" in map(column_key, shown)
-    )
+    shown = dataset.train.inputs.previews(np.arange(0)).columns or ()
+    return not dataset.options.get("id_column") and "id" in map(column_key, shown)
 
 
 def _size(path: Path) -> int | None:
@@ -119,10 +113,5 @@ def _size(path: Path) -> int | None:
 
 
 def _image_root(splits: list[Examples]) -> str | None:
-    roots = {
-        str(split.inputs.root)
-        if isinstance(split.inputs, ImageFiles) and np.array_equal(split.ids, split.inputs.paths)
-        else None
-        for split in splits
-    }
-    return roots.pop() if len(roots) == 1 else None
+    root, *others = {split.inputs.root_of(split.ids) for split in splits}
+    return None if others or root is None else str(root)

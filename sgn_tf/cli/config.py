@@ -7,6 +7,7 @@ import re
 import tokenize
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import make_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,40 +17,56 @@ from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.progress import log
 from sgn_tf.cli.lookup import find_config
 from sgn_tf.cli.paper_values import paper_values
-from sgn_tf.formats.loading import load_dataset
+from sgn_tf.data.options import OPTIONS
+from sgn_tf.runs.directory import Record
 from sgn_tf.runs.settings import Training
 
 if TYPE_CHECKING:
     from sgn_tf.recipe import Recipe
 
+_DataNames = make_dataclass("_DataNames", ["data", "test_data", *OPTIONS])
 _SCOPED_OWNERS = ("fit", "Classifier", "load_dataset")
 _INCLUDE = re.compile(r"""^include\s*(['"])(?P<name>.*?)\1""", re.MULTILINE)
 
 
-def read_data_settings(config: Path | None, bindings: Sequence[str]) -> dict[str, Any]:
-    """The arguments of `load_dataset` alone, which can be read without TensorFlow."""
+def read_data_settings(
+    config: Path | None, bindings: Sequence[str], flags: Mapping[str, Any], stored: Record | None
+) -> dict[str, Any] | None:
+    """The arguments of `load_dataset`, without TensorFlow. None if they depend on the method."""
     _register_light_owners()
     with _parsed(config, bindings, skip_unknown=True):
-        return _data_settings("load_dataset")
+        for name, value in flags.items():
+            if not name.startswith("Classifier."):
+                gin.bind_parameter(name, value)
+        scoped = re.search(r"/(load_dataset\.|fit\.seed)", gin.config_str())
+        return None if scoped else _data_settings("", stored)
 
 
 def read_gin(
-    config: Path | None, bindings: Sequence[str], flags: Mapping[str, Any], stored: str = ""
+    config: Path | None,
+    bindings: Sequence[str],
+    flags: Mapping[str, Any],
+    stored: Record | None = None,
 ) -> Recipe:
-    """Flags override bindings, then come the file, the `stored` gin text and the paper's tables."""
+    """Flags override bindings, then come the file, the `stored` run and the paper's tables."""
     from sgn_tf.classifier import Classifier
     from sgn_tf.methods.base import METHODS, method_class
     from sgn_tf.recipe import Recipe
+    from sgn_tf.training.plan import Plan
 
+    asked: Record = {"method": {"name": "sgn"}, "model": {}, "fit": {}}
+    if stored:
+        Plan.from_record(stored)  # refuses names that this release lacks
+        asked = stored["request"]
     methods = {method.__name__: method for method in METHODS.values()}
     _register_light_owners()
     _register("Classifier", Classifier, denylist=["strategy"])
     for name, owner in methods.items():
         _register(name, owner)
-    with _parsed(config, bindings, stored=stored):
+    with _parsed(config, bindings):
         for name, value in flags.items():
             gin.bind_parameter(name, value)
-        method = method_class(_bound("Classifier").get("method", "sgn"))
+        method = method_class(_bound("Classifier").get("method", asked["method"]["name"]))
         # A file's `CE/fit.epochs` holds for that method alone, yet yields to the command line.
         scope = method.__name__
         for binding in bindings:
@@ -60,16 +77,18 @@ def read_gin(
                 log.warning(f"--gin {binding} has no effect, because the method is {method.name}.")
         for name, value in flags.items():
             gin.bind_parameter(f"{scope}/{name}", value)
-        training, model = _bound(f"{scope}/fit"), _bound(f"{scope}/Classifier")
+        training = asked["fit"] | _bound(f"{scope}/fit")
+        model = asked["model"] | _bound(f"{scope}/Classifier")
         Training(**training)
-        data = {"data": None, "seed": training.get("seed", 0)}
-        data |= _data_settings(f"{scope}/load_dataset")
+        data = _data_settings(f"{scope}/", stored)
+        kept = dict(asked["method"])
+        kept = kept if kept.pop("name") == method.name else {}
         tuned = paper_values(_bound("paper").get("tables"), data, scope)
         compare = _bound("train").get("compare", False)
         require(compare in (True, False), f"train.compare must be True or False; got {compare!r}.")
         return Recipe(
             data=data,
-            method=method(**tuned | _bound(scope)),
+            method=method(**tuned | kept | _bound(scope)),
             model={name: value for name, value in model.items() if name != "method"},
             training=training,
             compare=bool(compare),
@@ -85,8 +104,12 @@ def _paper(tables: str | None = None) -> None:
 
 
 def _register_light_owners() -> None:
-    _register("load_dataset", load_dataset, denylist=["labels"])
-    for name, owner in (("fit", Training), ("train", _train), ("paper", _paper)):
+    for name, owner in (
+        ("load_dataset", _DataNames),
+        ("fit", Training),
+        ("train", _train),
+        ("paper", _paper),
+    ):
         _register(name, owner)
 
 
@@ -97,11 +120,10 @@ def _register(name: str, owner: Any, denylist: Sequence[str] | None = None) -> N
 
 @contextmanager
 def _parsed(
-    config: Path | None, bindings: Sequence[str], *, stored: str = "", skip_unknown: bool = False
+    config: Path | None, bindings: Sequence[str], *, skip_unknown: bool = False
 ) -> Iterator[None]:
     gin.clear_config()
     try:
-        _parse(stored, "run.json", skip_unknown)
         if config:
             _parse_file(config, skip_unknown)
         for binding in bindings:
@@ -129,18 +151,19 @@ def _bound(selector: str) -> dict[str, Any]:
         raise SgnError(f"A value of {selector} uses a macro that is not defined.") from error
 
 
-def _data_settings(selector: str) -> dict[str, Any]:
-    settings = _bound(selector)
+def _data_settings(scope: str, stored: Record | None) -> dict[str, Any]:
+    settings = _bound(f"{scope}load_dataset")
     for name, value in settings.items():
-        parts = value if name == "ignore_columns" and isinstance(value, list | tuple) else [value]
-        may_be_unset = name not in ("label_column", "ignore_columns")
+        default = OPTIONS[name].default if name in OPTIONS else None
+        parts = value if default == () and isinstance(value, list | tuple) else [value]
         require(
-            name in ("seed", "validation_fraction")
+            isinstance(default, int | float)
             or all(isinstance(part, str) for part in parts)
-            or (value is None and may_be_unset),
+            or (value is None and default is None),
             f"load_dataset.{name} must be text in quotes; got {value!r}.",
         )
-    return settings
+    defaults = {"data": None, "seed": _bound(f"{scope}fit").get("seed", 0)}
+    return defaults | (stored["data"]["options"] if stored else {}) | settings
 
 
 def _parse_file(path: Path, skip_unknown: bool, within: Sequence[Path] = ()) -> None:

@@ -13,23 +13,19 @@ from sgn_tf._util.paths import existing_path
 from sgn_tf._util.progress import log
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.cli.lookup import find_config
-from sgn_tf.data.noise import parse_noise
+from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.options import OPTIONS, READING
 from sgn_tf.runs.directory import Record, RunDirectory
+from sgn_tf.runs.searches import SearchDirectory
 from sgn_tf.runs.settings import Training
 
 if TYPE_CHECKING:
     from sgn_tf.recipe import Recipe
 
+_DATA_FLAGS = {name: option for name, option in OPTIONS.items() if option.metadata["metavar"]}
 # Each flag stands for these gin names.
 _BINDINGS = {
-    "data": ["load_dataset.data"],
-    "test_data": ["load_dataset.test_data"],
-    "label_column": ["load_dataset.label_column"],
-    "label_file": ["load_dataset.label_file"],
-    "clean_label_column": ["load_dataset.clean_label_column"],
-    "id_column": ["load_dataset.id_column"],
-    "ignore_columns": ["load_dataset.ignore_columns"],
-    "noise": ["load_dataset.noise"],
+    **{name: [f"load_dataset.{name}"] for name in ("data", "test_data", *_DATA_FLAGS)},
     "method": ["Classifier.method"],
     "backbone": ["Classifier.backbone"],
     "image_size": ["Classifier.image_size"],
@@ -39,11 +35,11 @@ _BINDINGS = {
     "mixed_precision": ["fit.mixed_precision"],
     "seed": ["fit.seed", "load_dataset.seed"],
 }
-_NEED_DATA = ("test_data", "label_column", "clean_label_column", "id_column", "ignore_columns")
+_NEED_DATA = ("test_data", *(name for name in _DATA_FLAGS if name not in ("noise", "label_file")))
 
 
-def add_training_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("data").add_argument
+def add_data_flags(parser: argparse.ArgumentParser) -> None:
+    add: Any = parser.add_argument_group("data").add_argument
     add(
         "--data",
         metavar="SOURCE",
@@ -51,17 +47,13 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
         "an .npz, digits, tfds:NAME, or the root of a recipe's dataset",
     )
     add("--test-data", metavar="SOURCE", help="trusted test data in the same form")
-    add("--label-column", metavar="NAME", help="default: label")
-    add("--label-file", metavar="FILE", help="the published labels, for the CIFAR-N recipes")
-    add("--clean-label-column", metavar="NAME", help="true labels, which only score an audit")
-    add("--id-column", metavar="NAME", help="names each row of a table; not a feature")
-    add("--ignore-columns", metavar="A,B", type=split_names, help="columns that are not features")
-    add(
-        "--noise",
-        metavar="KIND:RATE",
-        help="add synthetic noise: symmetric, symmetric-other, asymmetric or pair",
-    )
+    for name, option in _DATA_FLAGS.items():
+        is_list = {"type": split_names, "action": "extend"} if option.default == () else {}
+        add(f"--{name.replace('_', '-')}", **option.metadata, **is_list)
 
+
+def add_training_flags(parser: argparse.ArgumentParser) -> None:
+    add_data_flags(parser)
     add = parser.add_argument_group("model").add_argument
     add(
         "--method",
@@ -108,21 +100,31 @@ def start(arguments: argparse.Namespace) -> None:
         runpy.run_path(str(plugin))
 
 
-def read_recipe(arguments: argparse.Namespace) -> Recipe:
-    """Checks the flags that are quick to check, starts TensorFlow and reads the settings."""
+def read_job(arguments: argparse.Namespace) -> tuple[Recipe, Dataset]:
+    recipe, dataset = read_recipe(arguments)
+    dataset = dataset or recipe.load_dataset()
+    log.info(f"Data:     {dataset}")
+    return recipe, dataset
+
+
+def read_recipe(arguments: argparse.Namespace) -> tuple[Recipe, Dataset | None]:
+    """Reads local data before TensorFlow starts, so that a fault in it is named at once."""
     from sgn_tf.cli.config import read_data_settings, read_gin
+    from sgn_tf.formats.loading import read_dataset
 
     config, record = _base_settings(arguments)
     given = {flag: value for flag in _BINDINGS if (value := getattr(arguments, flag)) is not None}
-    stored_data = record["data"]["options"] if record else {}
-    _check_data(stored_data | read_data_settings(config, arguments.gin) | given)
-    Training(epochs=arguments.epochs, batch_size=arguments.batch_size, seed=arguments.seed or 0)
-    start(arguments)
-    from sgn_tf.recipe import Recipe
-
     flags = {name: value for flag, value in given.items() for name in _BINDINGS[flag]}
-    stored = Recipe.from_record(record).to_gin() if record else ""
-    return read_gin(config, arguments.gin, flags, stored)
+    Training(epochs=arguments.epochs, batch_size=arguments.batch_size, seed=arguments.seed or 0)
+    settings, reading = read_data_settings(config, arguments.gin, flags, record), READING
+    if arguments.run_dir and not arguments.overwrite:
+        run, search = RunDirectory(arguments.run_dir), SearchDirectory(arguments.run_dir)
+        reading = run.reading() or search.reading() or READING
+    dataset = (
+        read_dataset(**settings, reading=reading) if settings and _is_local(settings) else None
+    )
+    start(arguments)
+    return read_gin(config, arguments.gin, flags, record), dataset
 
 
 def _base_settings(arguments: argparse.Namespace) -> tuple[Path | None, Record | None]:
@@ -155,16 +157,14 @@ def _base_settings(arguments: argparse.Namespace) -> tuple[Path | None, Record |
     return find_config("demo.gin", shipped=True), None
 
 
-def _check_data(settings: Mapping[str, Any]) -> None:
+def _is_local(settings: Mapping[str, Any]) -> bool:
+    """A published dataset may need TensorFlow and a download, so only its files are sought."""
     from sgn_tf.papers.datasets import check_layout
 
+    sources = [str(settings.get(name)) for name in ("data", "test_data")]
     if settings.get("layout") is not None:
         check_layout(settings["layout"], settings.get("data"), settings.get("label_file"))
-    for source in map(settings.get, ("data", "test_data", "label_file")):
-        if source not in (None, "digits") and not source.startswith("tfds:"):
-            existing_path(source)
-    if settings.get("noise") is not None:
-        parse_noise(settings["noise"])
+    return not settings.get("layout") and not any(name.startswith("tfds:") for name in sources)
 
 
 def split_names(text: str) -> list[str]:

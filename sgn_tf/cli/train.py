@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sgn_tf._util.files import write_json
-from sgn_tf._util.progress import log
-from sgn_tf.cli.flags import add_training_flags, read_recipe
+from sgn_tf.cli.flags import add_training_flags, read_job
 from sgn_tf.runs.directory import RunDirectory
 
 if TYPE_CHECKING:
-    from sgn_tf.classifier import Classifier
     from sgn_tf.data.dataset import Dataset
+    from sgn_tf.training.fitting import Fitted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,44 +28,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    recipe = read_recipe(arguments)
+    recipe, dataset = read_job(arguments)
     from sgn_tf.methods import CE
     from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 
     if arguments.compare is not None:
         recipe = replace(recipe, compare=arguments.compare)
-    dataset = recipe.load_dataset()
-    log.info(f"Data:     {dataset}")
     run_dir = arguments.run_dir or recipe.default_run_dir(dataset)
-    classifier, baseline = recipe.run(dataset, run_dir, overwrite=arguments.overwrite), None
+    fitted, baseline = recipe.run(dataset, run_dir, overwrite=arguments.overwrite), None
     if recipe.compare and recipe.method != CE():
         plain, folder = replace(recipe, method=CE(), compare=False), RunDirectory(run_dir).baseline
         baseline = plain.run(dataset, folder, overwrite=arguments.overwrite)
     if Cluster(default_strategy()).is_chief:
-        _report(dataset, classifier, baseline, run_dir)
+        _report(dataset.read_as(fitted.options.reading), fitted, baseline, run_dir)
 
 
-def _report(
-    dataset: Dataset, classifier: Classifier, baseline: Classifier | None, run_dir: Path
-) -> None:
+def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: Path) -> None:
     from sgn_tf._util.plots import plot_curves
     from sgn_tf.cli import advice
     from sgn_tf.cli.assessment import estimated_noise, lead_over
 
-    run, name = RunDirectory(run_dir), classifier.method.name
-    models = {name: classifier} | ({"ce": baseline} if baseline else {})
+    run, name = RunDirectory(run_dir), fitted.plan.method.name
+    models = {name: fitted} | ({"ce": baseline} if baseline else {})
     paragraphs = []
     if baseline:
         plot_curves({name: model.history for name, model in models.items()}, run.curves)
     if baseline and dataset.validation:
-        lead = lead_over(classifier, baseline, dataset.validation)
+        lead = lead_over(fitted, baseline, dataset.validation)
         write_json(run.comparison, asdict(lead))
         paragraphs.append(advice.describe_lead(name, lead, len(dataset.validation)))
     if name == "ce":
         paragraphs.append(advice.NO_NOISE_ESTIMATE)
     else:
-        agreement = classifier.metrics.get("validation_accuracy")
-        paragraphs.append(advice.describe_noise(estimated_noise(dataset, classifier), agreement))
+        agreement = fitted.metrics.get("validation_accuracy")
+        paragraphs.append(advice.describe_noise(estimated_noise(dataset, fitted), agreement))
     place = shlex.quote(str(run_dir))
     print(
         "\n" + advice.accuracy_table({name: model.metrics for name, model in models.items()}),

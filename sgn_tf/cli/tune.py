@@ -8,7 +8,7 @@ from typing import Any
 
 from sgn_tf._util.errors import require
 from sgn_tf._util.validation import check_number
-from sgn_tf.cli.flags import add_training_flags, read_recipe
+from sgn_tf.cli.flags import add_training_flags, read_job
 from sgn_tf.runs.searches import ALGORITHMS, MOST_TRIALS, SearchDirectory
 
 
@@ -28,13 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     check_number("--trials", arguments.trials, 1, MOST_TRIALS, whole=True)
     values = _space(arguments.values) if arguments.values else None
-    recipe = read_recipe(arguments)
-    from sgn_tf._util.progress import log
+    recipe, dataset = read_job(arguments)
     from sgn_tf.tuning import run_search
     from sgn_tf.tuning.report import describe
 
-    dataset = recipe.load_dataset()
-    log.info(f"Data:     {dataset}")
     path = arguments.run_dir or recipe.default_run_dir(dataset, _name(arguments, values))
     result = run_search(
         recipe,

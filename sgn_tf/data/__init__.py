@@ -1,1 +1,1 @@
-"""From users' files to batches."""
+"""Datasets, labels and splits, whatever their format or kind."""

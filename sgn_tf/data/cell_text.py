@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sgn_tf._util.errors import require, some
@@ -29,6 +29,21 @@ def find_column(names: Iterable[str], wanted: str) -> str | None:
         f"Several columns could be {wanted!r}: {some(map(repr, matches))}. Rename all but one.",
     )
     return matches[0] if matches else None
+
+
+def select_columns(frame: pd.DataFrame, wanted: Sequence[str], where: str) -> pd.DataFrame:
+    """The `wanted` columns, in that order and under those names."""
+    by_key: dict[str, list[str]] = {}
+    for name in frame:
+        by_key.setdefault(column_key(name), []).append(name)
+    found = {name: find_column(by_key.get(column_key(name), ()), name) for name in wanted}
+    missing = [repr(name) for name, match in found.items() if match is None]
+    require(
+        not missing,
+        f"Columns that the model reads are missing from {where}: {some(missing, 10)}. "
+        f"It has {some(map(repr, frame.columns), 10)}.",
+    )
+    return frame[list(found.values())].set_axis(list(wanted), axis="columns")
 
 
 def column_key(name: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sgn_tf.data.inputs import Inputs
+from sgn_tf.data.options import READING
 
 Label = str | int | float | bool
 
@@ -61,16 +62,6 @@ class Examples:
         return hashlib.sha256(self.inputs.fingerprint().encode() + labels).hexdigest()
 
 
-@dataclass(frozen=True)
-class Columns:
-    """Which columns of a manifest or table play which part."""
-
-    label: str = "label"
-    clean_label: str | None = None
-    id: str | None = None
-    ignore: tuple[str, ...] = ()
-
-
 @dataclass(frozen=True, eq=False)
 class Source:
     """What a reader found. Rows of `validation` are numbered after those of `train`."""
@@ -95,6 +86,19 @@ class Dataset:
     options: Mapping[str, Any] = field(default_factory=dict)  # arguments of `load_dataset`
     # A source's own validation split may have been checked, so it cannot show the rest's noise.
     has_own_validation: bool = False
+    reading: int = READING
+    _reread: Callable[..., Dataset] | None = None
+
+    def read_as(self, reading: int | None) -> Dataset:
+        """The same source under the rules of another release, for a run that began with them."""
+        is_other = reading not in (None, self.reading)
+        return self._reread(reading=reading) if self._reread and is_other else self
+
+    def to_json(self) -> dict[str, Any]:
+        splits = {"training": self.train, "validation": self.validation, "test": self.test}
+        digests = {name: split.fingerprint() if split else None for name, split in splits.items()}
+        digests["class name"] = hashlib.sha256(ascii(self.class_names).encode()).hexdigest()
+        return {"options": dict(self.options), "fingerprints": digests, "reading": self.reading}
 
     @property
     def num_classes(self) -> int:

@@ -1,106 +1,108 @@
-"""The three forms in which examples reach the library, before any preprocessing."""
+"""What the library asks of examples, whatever their kind."""
 
 from __future__ import annotations
 
-import hashlib
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-if TYPE_CHECKING:
-    import pandas as pd
+from sgn_tf.runs.settings import ModelOptions
 
 MOST_COLUMNS_SHOWN = 40
 
+# The kind of each column that a model reads, by which later tables are parsed.
+Schema = Mapping[str, str]
 
-@dataclass(frozen=True, eq=False)
-class Arrays:
-    """Numbers in memory, one example per entry of the first axis."""
 
-    values: np.ndarray
+class Previews(NamedTuple):
+    """For each row, an image's data address, or else the values of `columns`."""
 
-    def __len__(self) -> int:
-        return len(self.values)
+    items: Iterable[str | list[str]]
+    columns: Sequence[str] | None = None
+    columns_left_out: int = 0
+
+
+class Answer(NamedTuple):
+    """The probabilities for one input, or why there are none."""
+
+    probabilities: np.ndarray | None
+    problem: str = ""
+
+
+# Sends one request to a serving signature. Raises `SgnError` if the graph cannot read it.
+Ask = Callable[[Mapping[str, np.ndarray]], list[Answer]]
+
+
+class Inputs(ABC):
+    """Examples before any preprocessing. Nothing but `fit_encoder` may import TensorFlow."""
+
+    # Where to find the encoder for each `kind` that `run.json` may name.
+    encoders: ClassVar[Mapping[str, Any]]
+    are_files: ClassVar[bool] = False  # whether a folder can hold such inputs
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, positions: np.ndarray) -> Self: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """A phrase, which is the same for all inputs that one model could read."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Changes with the content. Runs store it, so the same inputs must always give the same."""
+
+    @abstractmethod
+    def content_keys(self) -> list[bytes]:
+        """One for each example, equal where examples are."""
+
+    @abstractmethod
+    def previews(self, positions: np.ndarray) -> Previews: ...
+
+    @abstractmethod
+    def fit_encoder(self, options: ModelOptions) -> Any:
+        """The `Encoder` for a model that is trained on these inputs."""
+
+    @staticmethod
+    @abstractmethod
+    def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:
+        """Asks a model of this kind, whose encoder describes itself as `served`, about `inputs`."""
+
+    @classmethod
+    def of_array(cls, values: np.ndarray) -> Inputs | None:
+        """`values` as this kind, if they are of it."""
+        return None
 
     @property
-    def are_images(self) -> bool:
-        """Whether the values are bytes of shape [N, H, W] or [N, H, W, 1, 3 or 4]."""
-        shape = self.values.shape
-        has_image_shape = len(shape) == 3 or (len(shape) == 4 and shape[3] in (1, 3, 4))
-        return self.values.dtype == np.uint8 and has_image_shape
+    def default_backbone(self) -> str:
+        return "mlp"
 
-    def take(self, positions: np.ndarray) -> Arrays:
-        return Arrays(self.values[positions])
+    @property
+    def example_shape(self) -> tuple[int, ...]:
+        return ()
 
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256(f"{self.values.dtype}{self.values.shape}".encode())
-        digest.update(np.ascontiguousarray(self.values).data)
-        return digest.hexdigest()
+    @property
+    def schema(self) -> Schema | None:
+        return None
 
+    def root_of(self, ids: np.ndarray) -> Path | None:
+        """The folder from which `ids` are the paths of these inputs, if they are."""
+        return None
 
-@dataclass(frozen=True, eq=False)
-class ImageFiles:
-    """Images that stay on disk until a batch needs them."""
-
-    root: Path
-    paths: np.ndarray  # of str objects, relative to `root` or absolute
-    # True where the graph's decoder would not show the image as a viewer does.
-    needs_pillow: np.ndarray
-    # One number per file that changes when the file does; None where files were not opened.
-    checksums: np.ndarray | None = None
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def full_paths(self) -> Iterator[str]:
-        root = str(self.root)
-        # pathlib takes seconds over a million paths.
-        return (os.path.join(root, path) for path in self.paths)  # noqa: PTH118
-
-    def take(self, positions: np.ndarray) -> ImageFiles:
-        return replace(
-            self,
-            paths=self.paths[positions],
-            needs_pillow=self.needs_pillow[positions],
-            checksums=None if self.checksums is None else self.checksums[positions],
-        )
-
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256(os.fsencode("\n".join(self.paths)))
-        if self.checksums is not None:
-            digest.update(self.checksums.tobytes())
-        return digest.hexdigest()
+    def require_readable(self) -> None:  # noqa: B027
+        """Names any input that has become unreadable."""
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Feature columns: float64 with NaN for missing numbers, or text with "" for missing."""
-
-    frame: pd.DataFrame
-    # The first columns as they were given, for people to read: a date is no number of days there.
-    shown: pd.DataFrame | None = None
-    columns_not_shown: int = 0
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def take(self, positions: np.ndarray) -> Table:
-        def rows(frame: pd.DataFrame) -> pd.DataFrame:
-            return frame.iloc[positions].reset_index(drop=True)
-
-        shown = None if self.shown is None else rows(self.shown)
-        return replace(self, frame=rows(self.frame), shown=shown)
-
-    def fingerprint(self) -> str:
-        import pandas as pd
-
-        digest = hashlib.sha256(repr(list(self.frame.columns)).encode())
-        digest.update(pd.util.hash_pandas_object(self.frame, index=False).to_numpy().tobytes())
-        return digest.hexdigest()
+def schema_of(served: Mapping[str, Any]) -> Schema | None:
+    """From what an encoder serves, if that has columns."""
+    return {c["name"]: c.get("spelling", c["kind"]) for c in served.get("columns", ())} or None
 
 
-Inputs = Arrays | ImageFiles | Table
+def in_batches(ask: Ask, request: Mapping[str, np.ndarray], size: int) -> Iterator[Answer]:
+    for start in range(0, len(next(iter(request.values()))), size):
+        yield from ask({name: rows[start : start + size] for name, rows in request.items()})

@@ -1,1 +1,16 @@
-"""Reads the forms in which users keep their data."""
+"""The forms in which users keep their data, each a subclass of `Format`."""
+
+from sgn_tf._util.lazy import PartTable
+
+# The first that accepts a source reads it.
+FORMATS: PartTable = {
+    "digits": "sgn_tf.formats.digits:Digits",
+    "published": "sgn_tf.papers.datasets.layouts:Published",
+    "folders": "sgn_tf.formats.folders:Folders",
+    "npz": "sgn_tf.formats.npz:Npz",
+    "memory": "sgn_tf.formats.memory:InMemory",
+    "frame": "sgn_tf.formats.sheets:Frame",
+    "csv": "sgn_tf.formats.delimited:Delimited",
+    "parquet": "sgn_tf.formats.parquet:Parquet",
+    "xlsx": "sgn_tf.formats.xlsx:Workbook",
+}

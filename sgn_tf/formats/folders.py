@@ -7,15 +7,18 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Examples, Skipped, Source
 from sgn_tf.data.labels import typed_labels
-from sgn_tf.formats import cells
+from sgn_tf.data.options import ReadOptions
+from sgn_tf.formats.base import Format, refuse_columns
 from sgn_tf.kinds.images import pixels as images
 from sgn_tf.kinds.images.lists import check_files
 
+_TABLES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".npz")
 _SPLITS = {
     "train": "train", "training": "train",
     "val": "validation", "valid": "validation", "validation": "validation",
@@ -23,6 +26,24 @@ _SPLITS = {
 }  # fmt: skip
 # What Windows, macOS and network drives hide without a leading dot.
 _HIDDEN = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "icon\r"}
+
+
+class Folders(Format):
+    def accepts(self, source: Any, options: ReadOptions) -> bool:
+        return isinstance(source, Path) and source.is_dir()
+
+    def read(self, source: Path, options: ReadOptions) -> Source:
+        refuse_columns(options, f"The folder {source}")
+        paths = list_files(source)
+        require(paths, f"The folder {source} holds no files.")
+        if options.purpose == "predicting":
+            return check_files(source, paths, str(source)).labelled()
+        return _read_classes(source, paths, options.purpose == "testing")
+
+
+class OneImage(Format):
+    def read(self, source: Path, options: ReadOptions) -> Source:
+        return check_files(source.parent, [source.name], str(source)).labelled()
 
 
 def list_files(root: Path) -> list[str]:
@@ -49,10 +70,7 @@ def list_files(root: Path) -> list[str]:
     return list(walk(root, "", frozenset()))
 
 
-def read_folder(root: Path, *, for_test: bool = False) -> Source:
-    """With `for_test`, the folder's test split, or its only one, comes back as `train`."""
-    paths = list_files(root)
-    require(paths, f"The folder {root} holds no files.")
+def _read_classes(root: Path, paths: Sequence[str], for_test: bool) -> Source:
     places = _class_folders(root, paths, for_test)
     skipped: list[Skipped] = []
 
@@ -138,7 +156,7 @@ def _class_folders(root: Path, paths: Sequence[str], for_test: bool, base: str =
 
 
 def _no_classes(folder: Path, paths: Sequence[str]) -> SgnError:
-    sheets = [path for path in paths if path.lower().endswith((*cells.SUFFIXES, ".npz"))]
+    sheets = [path for path in paths if path.lower().endswith(_TABLES)]
     hint = f", such as {sheets[0]}" if sheets else ""
     return SgnError(
         f"{folder} has no class folders. Put the images of each class in a subfolder named after "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numbers
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,34 +12,19 @@ from typing import Any
 import numpy as np
 
 from sgn_tf._util.errors import SgnError, require, some
-from sgn_tf._util.paths import existing_path
 from sgn_tf._util.progress import log
-from sgn_tf._util.quotas import first_of_each_class
-from sgn_tf.data.dataset import Columns, Dataset, Examples, Label, Skipped, Source
-from sgn_tf.data.inputs import Arrays, ImageFiles, Inputs, Table
+from sgn_tf.data.dataset import Dataset, Examples, Label, Skipped, Source
+from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import are_blank, find_classes, positions_in, warn_of_lookalikes
 from sgn_tf.data.noise import Noise, corrupt, flip_targets, parse_noise
-from sgn_tf.formats.sources import DIGITS, is_path, read_source
-
-_TFDS_PREFIX = "tfds:"
-# A smaller class keeps all its rows for training.
-_FEWEST_ROWS_TO_SPLIT = 5
+from sgn_tf.data.options import READING, ReadOptions
+from sgn_tf.data.splits import split
+from sgn_tf.formats.digits import DIGITS
+from sgn_tf.formats.sources import is_path, located, read_source
 
 
 def load_dataset(
-    data: Any,
-    labels: Any = None,
-    *,
-    test_data: Any = None,
-    label_column: str = "label",
-    clean_label_column: str | None = None,
-    id_column: str | None = None,
-    ignore_columns: Sequence[str] = (),
-    noise: str | None = None,
-    validation_fraction: float = 0.1,
-    seed: int = 0,
-    layout: str | None = None,
-    label_file: str | os.PathLike[str] | None = None,
+    data: Any, labels: Any = None, *, test_data: Any = None, **options: Any
 ) -> Dataset:
     """Reads labelled examples and splits them for training.
 
@@ -49,53 +34,42 @@ def load_dataset(
             a list of image paths; an `(inputs, labels)` pair; or a `tf.data.Dataset` of pairs.
         labels: One label per example, if `data` holds inputs alone.
         test_data: Trusted test data in the same form. It replaces any test split of `data`.
-        label_column: The column of a manifest or table that holds the labels.
-        clean_label_column: A column of true labels. It only ever scores an audit.
-        id_column: A column that names each row and is not a feature.
-        ignore_columns: Other columns that are not features.
-        noise: Synthetic noise as `"KIND:RATE"`, for the training and validation rows.
-        validation_fraction: The share of each class held out, unless the source has a
-            validation split of its own.
-        seed: Fixes the noise and the validation split.
-        layout: The name of a paper's dataset layout, of which `data` is the root.
-        label_file: A file of labels that goes with `layout` or a `tfds:` source.
+        **options: `label_column`, `id_column`, `ignore_columns` and the other data flags of
+            `sgn train`; `validation_fraction`, the share of each class that is held out unless
+            the source has a validation split of its own; and `seed`, for that split and any noise.
 
     Raises:
         SgnError: If the data cannot be used. The message names the cause.
     """
-    added_noise = None if noise is None else parse_noise(noise)
-    require(
-        isinstance(validation_fraction, numbers.Real) and 0 <= validation_fraction < 1,
-        f"validation_fraction must be at least 0 and below 1, not {validation_fraction!r}.",
-    )
-    require(
-        isinstance(seed, numbers.Integral) and seed >= 0,
-        f"The seed must be a whole number from 0 up, not {seed!r}.",
-    )
+    return read_dataset(data, labels, test_data=test_data, reading=READING, **options)
+
+
+def read_dataset(
+    data: Any, labels: Any = None, *, reading: int, test_data: Any = None, **given: Any
+) -> Dataset:
+    """`load_dataset` by the rules of any release."""
     if labels is not None and is_path(data):
         raise SgnError(f"{data} brings its own labels. To name their column, use label_column.")
-    ignored = (ignore_columns,) if isinstance(ignore_columns, str) else tuple(ignore_columns)
-    columns = Columns(label_column, clean_label_column, id_column, ignored)
+    if isinstance(data, str) and data == DIGITS and Path(DIGITS).is_dir():
+        log.warning("Using the built-in digits. For the folder of that name, write ./digits.")
     # Every path is checked before anything slow is read.
-    if layout is None or (is_path(data) and Path(data).exists()):
-        data = _located(data)  # a layout's reader says what a missing root should hold
-    test_data, label_file = _located(test_data), _located(label_file)
+    if given.get("layout") is None or (is_path(data) and Path(data).exists()):
+        data = located(data)
+    test_data, given["label_file"] = located(test_data), located(given.get("label_file"))
+    options = ReadOptions.of(given, reading=reading)
 
-    source = _without_blank_labels(_read(data, labels, test_data, columns, layout, label_file))
+    source = _without_blank_labels(_read(data, labels, test_data, options))
     train, validation, test, class_names = _numbered(source)
-    if added_noise is not None:
-        train = _with_noise(train, "labels", added_noise, class_names, seed)
+    if options.noise is not None:
+        noise, seed = parse_noise(options.noise), options.seed
+        train = _with_noise(train, "labels", noise, class_names, seed)
         if validation is not None:
-            validation = _with_noise(
-                validation, "validation labels", added_noise, class_names, seed
-            )
-    if validation is None and validation_fraction > 0:
-        train, validation = _split(train, validation_fraction, seed)
+            validation = _with_noise(validation, "validation labels", noise, class_names, seed)
+    if validation is None and options.validation_fraction > 0:
+        train, validation = split(train, options)
 
-    given = {"data": data, "test_data": test_data}
-    options = {name: os.fspath(value) for name, value in given.items() if is_path(value)}
-    if data is None:
-        options["data"] = None
+    named = {"data": data, "test_data": test_data}
+    paths: dict[str, Any] = {name: os.fspath(v) for name, v in named.items() if is_path(v)}
     return Dataset(
         train,
         validation,
@@ -104,76 +78,26 @@ def load_dataset(
         has_own_validation=source.validation is not None,
         skipped=source.skipped,
         origin=data if isinstance(data, Path) else None,
-        options={
-            **options,
-            "label_column": label_column,
-            "clean_label_column": clean_label_column,
-            "id_column": id_column,
-            "ignore_columns": list(ignored),
-            "noise": None if added_noise is None else str(added_noise),
-            "validation_fraction": float(validation_fraction),
-            "seed": int(seed),
-            "layout": layout,
-            "label_file": _text(label_file),
-        },
+        options=paths | ({"data": None} if data is None else {}) | options.to_json(),
+        reading=reading,
+        _reread=functools.partial(read_dataset, data, labels, test_data=test_data, **given),
     )
 
 
-def _is_tfds(data: object) -> bool:
-    return isinstance(data, str) and data.startswith(_TFDS_PREFIX)
-
-
-def _text(path: Any) -> str | None:
-    return None if path is None else os.fspath(path)
-
-
-def _located(data: Any) -> Any:
-    """An absolute `Path` if `data` names a file or folder, or else `data`."""
-    if isinstance(data, str) and data == DIGITS:
-        if Path(DIGITS).is_dir():
-            log.warning("Using the built-in digits. For the folder of that name, write ./digits.")
-        return data
-    return existing_path(data) if is_path(data) and not _is_tfds(data) else data
-
-
-def _read(
-    data: Any, labels: Any, test_data: Any, columns: Columns, layout: str | None, label_file: Any
-) -> Source:
-    def from_papers(name: Any, label_file: Any = None, test_data: Any = None) -> Source:
-        from sgn_tf.papers.datasets import read_paper_source
-
-        return read_paper_source(
-            _text(name),
-            layout=layout,
-            label_column=columns.label,
-            label_file=_text(label_file),
-            test_data=_text(test_data),
-        )
-
-    if layout is not None:
+def _read(data: Any, labels: Any, test_data: Any, options: ReadOptions) -> Source:
+    if options.layout is not None:
         require(
             all(part is None or is_path(part) for part in (data, test_data)),
-            f"With the layout {layout!r}, data and test_data must be paths.",
+            f"With the layout {options.layout!r}, data and test_data must be paths.",
         )
-        return from_papers(data, label_file, test_data)
-    if _is_tfds(data):
-        source = from_papers(data, label_file)
-    else:
-        require(data is not None, "No data was given.")
-        require(label_file is None, "label_file only goes with a layout or a tfds: source.")
-        source = read_source(data, labels, columns)
+        return read_source(data, None, replace(options, test_data=test_data))
+    require(data is not None, "No data was given.")
+    require(options.label_file is None, "label_file only goes with a layout.")
+    source = read_source(data, labels, options)
     if test_data is None:
         return source
-    if _is_tfds(test_data):
-        other = from_papers(test_data)
-    else:
-        inputs = source.train.inputs
-        kinds = None
-        if isinstance(inputs, Table):
-            from sgn_tf.kinds.tables.column_values import spelled_kinds_of
-
-            kinds = spelled_kinds_of(inputs.frame)
-        other = read_source(test_data, None, columns, for_test=True, column_kinds=kinds)
+    testing = replace(options, purpose="testing", schema=source.train.inputs.schema)
+    other = read_source(test_data, None, testing)
     skipped = tuple(Skipped(name, f"{reason} (test data)") for name, reason in other.skipped)
     return replace(source, test=other.test or other.train, skipped=source.skipped + skipped)
 
@@ -200,7 +124,7 @@ def _without_blank_labels(source: Source) -> Source:
 
 def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
     """The three splits with labels as positions, and the class names."""
-    given = [split.labels for split in (source.train, source.validation) if split is not None]
+    given = [part.labels for part in (source.train, source.validation) if part is not None]
     class_names = source.class_names or find_classes(given)
     warn_of_lookalikes(class_names)
 
@@ -249,23 +173,17 @@ def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
 
 
 def _require_same_form(training: Inputs, other: Inputs, name: str) -> None:
-    def form(inputs: Inputs) -> str:
-        if isinstance(inputs, Arrays) and not inputs.are_images:
-            return f"arrays of shape {inputs.values.shape[1:]}"
-        return "images" if isinstance(inputs, Arrays | ImageFiles) else "a table"
-
     require(
-        form(training) == form(other),
-        f"The training data holds {form(training)}, but the {name} data holds {form(other)}. "
-        "Give both in the same form and data type.",
+        training.describe() == other.describe(),
+        f"The training data holds {training.describe()}, but the {name} data holds "
+        f"{other.describe()}. Give both in the same form and data type.",
     )
 
 
 def _with_noise(
     examples: Examples, name: str, noise: Noise, class_names: Sequence[Label], seed: int
 ) -> Examples:
-    inputs = examples.inputs
-    shape = inputs.values.shape[1:] if isinstance(inputs, Arrays) else ()
+    shape = examples.inputs.example_shape
     noisy = corrupt(examples.labels, noise, class_names, seed=seed, example_shape=shape)
     flips = ""
     if (targets := flip_targets(noise, class_names, shape)) is not None:
@@ -275,17 +193,3 @@ def _with_noise(
     log.info("Noise %s changed %.1f%% of the %s%s.", noise, changed, name, flips)
     clean = examples.labels if examples.clean_labels is None else examples.clean_labels
     return replace(examples, labels=noisy, clean_labels=clean)
-
-
-def _split(examples: Examples, fraction: float, seed: int) -> tuple[Examples, Examples | None]:
-    """Holds out `fraction` of each class. Both parts keep the input's order."""
-    sizes = np.bincount(examples.labels)
-    quotas = np.minimum(np.floor(sizes * fraction + 0.5), sizes - 1)
-    quotas[sizes < _FEWEST_ROWS_TO_SPLIT] = 0
-    if not quotas.any():
-        log.warning("The classes are too small to spare rows for validation.")
-        return examples, None
-    shuffled = np.random.default_rng([seed, *b"split"]).permutation(len(examples))
-    held_out = np.zeros(len(examples), bool)
-    held_out[first_of_each_class(shuffled, examples.labels, quotas)] = True
-    return examples.take(np.flatnonzero(~held_out)), examples.take(np.flatnonzero(held_out))

@@ -82,7 +82,7 @@ class SGN(Method):
     def scheduled(self, schedule: Schedule) -> Self:
         # A dense network memorises within a few epochs, so correction must start early.
         # Convolutional networks learn slowly and keep the paper's final weight.
-        is_slow = schedule.task.convolutional
+        is_slow = schedule.task.slow
         final_weight = 0.05 if is_slow else 1e-6
         interval = (
             max(round(schedule.epochs / 5), 1) if self.label_correction and not is_slow else 0

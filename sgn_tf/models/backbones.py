@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Literal
 
 import keras
 from keras import KerasTensor, layers
@@ -27,13 +28,15 @@ class Backbone:
 
     Attributes:
         build: Maps normalised inputs to features [B, F], with new weights on every call.
-        convolutional: Whether it reads images only.
+        reads: "images", which can be augmented, or "anything".
+        pace: "slow", or "quick" if it takes short steps and memorises within a few epochs.
         image_size: Its natural side length, or None if it suits any.
         statistics: What its pretrained weights expect, or None to measure the data.
     """
 
     build: Build
-    convolutional: bool = True
+    reads: Literal["images", "anything"] = "images"
+    pace: Literal["slow", "quick"] = "slow"
     image_size: int | None = None
     statistics: Statistics | None = None
 
@@ -74,9 +77,9 @@ def features_for(num_classes: int, backbone: Backbone, inputs: KerasTensor) -> K
     """The backbone's features, and no fewer than there are classes.
 
     A regression on F features spends them on its F easiest classes, and loses the others. So a
-    wide layer follows a convolutional network, and takes the place of the dense one.
+    wide layer follows the backbone, or takes the place of the `mlp`'s two narrow ones.
     """
-    if not backbone.convolutional and num_classes > _MLP_FEATURES:
+    if backbone.build is _mlp and num_classes > _MLP_FEATURES:
         return _wide(layers.Flatten()(inputs), num_classes)
     features = backbone.build(inputs)
     return _wide(features, num_classes) if num_classes > features.shape[-1] else features
@@ -107,7 +110,7 @@ def _cnn4(images: KerasTensor) -> KerasTensor:
 
 BACKBONES: Mapping[str, Backbone] = MappingProxyType(
     {
-        "mlp": Backbone(build=_mlp, convolutional=False),
+        "mlp": Backbone(build=_mlp, reads="anything", pace="quick"),
         "cnn4": Backbone(build=on_images("cnn4", _cnn4, smallest=4)),
         "wrn-28-2": Backbone(
             build=on_images("wrn-28-2", resnets.wide_resnet_28_2, smallest=4), image_size=32

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,6 @@ import keras
 import numpy as np
 
 from sgn_tf._util.errors import SgnError, require
-from sgn_tf._util.progress import log
 from sgn_tf.models.backbones import Statistics
 
 HUB_PREFIX = "hf://"
@@ -23,6 +22,8 @@ _CONFIG = "config.json"
 # A single file of weights, then the index of sharded ones. Neither format can hold code.
 _KERAS_WEIGHTS = ("model.weights.h5", "model.weights.json")
 _SAFETENSORS = ("model.safetensors", "model.safetensors.index.json")
+_FILES = ("*config.json", "image_converter.json", "model*.json", "*.safetensors", "*.weights.h5")
+_ON_HUB = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _HARMLESS_CLASSES = re.compile(r"__tuple__|(Float)?DTypePolicy")
 
@@ -40,13 +41,13 @@ class Preset:
 
     @classmethod
     def find(cls, name: str) -> Self:
-        """The model `hf://OWNER/MODEL`, downloaded only if need be, or the one in a folder."""
-        fetch = _from_hub(name) if name.startswith(HUB_PREFIX) else _from_folder(name)
-        files: list[Path] = []
+        """The model `hf://OWNER/MODEL` or the one in a folder."""
+        folder, files = model_folder(name), []
 
         def keep(filename: str) -> Path | None:
-            if path := fetch(filename):
-                files.append(path)
+            if not (path := folder / filename).is_file():
+                return None
+            files.append(path)
             return path
 
         try:
@@ -91,54 +92,31 @@ class Preset:
         return model
 
 
-def _from_folder(name: str) -> _Fetch:
-    folder = Path(name).expanduser().absolute()
-    on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)
-    hint = f" For a model on Hugging Face, write {HUB_PREFIX}{name}." if on_hub else ""
-    require(folder.is_dir(), f"There is no folder {name} with a pretrained model.{hint}")
-    return lambda filename: folder / filename if (folder / filename).is_file() else None
-
-
-def _from_hub(name: str) -> _Fetch:
-    repository = name.removeprefix(HUB_PREFIX)
+def model_folder(name: str, patterns: Sequence[str] = _FILES) -> Path:
+    """The folder `name`, or that of `hf://OWNER/MODEL[@REVISION]` with the files that match."""
+    if not name.startswith(HUB_PREFIX):
+        hint = f" For a model on Hugging Face, write {HUB_PREFIX}{name}." * bool(
+            _ON_HUB.fullmatch(name)
+        )
+        folder = Path(name).expanduser().absolute()
+        require(folder.is_dir(), f"There is no folder {name} with a pretrained model.{hint}")
+        return folder
+    repository, _, revision = name.removeprefix(HUB_PREFIX).partition("@")
     require(
-        re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository),
+        _ON_HUB.fullmatch(repository),
         f"{name} should have the form hf://OWNER/MODEL, as hf://facebook/dinov2-small has.",
     )
     import huggingface_hub
-    from huggingface_hub import errors
 
-    revision = None
-
-    def fetch(filename: str) -> Path | None:
-        nonlocal revision
-        try:
-            # The hub's cache also remembers which files a model does not have.
-            path = huggingface_hub.try_to_load_from_cache(repository, filename, revision=revision)
-            if path is None:
-                log.info(f"Fetching {filename} of {name}.")
-                path = huggingface_hub.hf_hub_download(repository, filename, revision=revision)
-        except errors.LocalEntryNotFoundError as error:
-            raise SgnError(
-                f"{name} is not downloaded yet ({filename}), and Hugging Face does not serve it. "
-                "Check the name and the connection, or pass a local folder as --backbone."
-            ) from error
-        except errors.EntryNotFoundError:
-            return None
-        except errors.RepositoryNotFoundError as error:
-            raise SgnError(
-                f"Hugging Face has no public model {repository}. Check the name; a private or "
-                "gated model needs HF_TOKEN."
-            ) from error
-        except Exception as error:  # The HTTP client's errors share no base with the hub's.
-            raise SgnError(f"Cannot download {filename} of {name}: {error}") from error
-        if not isinstance(path, str):
-            return None
-        # A snapshot's folder is named by its commit. All files must come from the same one.
-        revision = revision or Path(path).parent.name
-        return Path(path)
-
-    return fetch
+    try:
+        download = huggingface_hub.snapshot_download
+        return Path(download(repository, revision=revision or None, allow_patterns=list(patterns)))
+    except Exception as error:  # The HTTP client's errors share no base with the hub's.
+        raise SgnError(
+            f"Cannot download {name}: {' '.join(str(error).split())[:300]}\nCheck the name and the "
+            "connection, or pass a local folder as --backbone. A private or gated model needs an "
+            "HF_TOKEN whose account has been given access."
+        ) from error
 
 
 def _read_json(path: Path | None) -> dict[str, Any]:

@@ -60,6 +60,10 @@ class RunDirectory:
     def has_progress(self) -> bool:
         return self.finished or (self.record.exists() and self.checkpoint.exists())
 
+    def reading(self) -> int | None:
+        """The rules by which the run, if it has begun, read its data."""
+        return self.read_record()["data"].get("reading", 1) if self.has_progress else None
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Holds an operating-system lock, which ends with its process however that ends."""
@@ -88,7 +92,15 @@ class RunDirectory:
         results = [self.metrics, self.checkpoint, self.weights, self.history, self.curves]
         results += [self.opinions, self.comparison, self.skipped, self.config, self.tensorboard]
         results += [
-            self.audit / name for name in ("labels.csv", "review.html", "summary.json", "rows.json")
+            self.audit / name
+            for name in (
+                "labels.csv",
+                "review.html",
+                "summary.json",
+                "rows.json",
+                "issues.csv",
+                "evidence.npz",
+            )
         ]
         if RunDirectory(self.baseline).record.exists():
             results.append(self.baseline)
@@ -131,14 +143,15 @@ class RunDirectory:
     def write_history(self, history: list[Record]) -> None:
         write_text(self.history, "".join(to_json(epoch) + "\n" for epoch in history))
 
-    def check_same_run(self, request: Request, data: Record) -> Record:
+    def check_same_run(self, request: Request | None, data: Record) -> Record:
         """Returns the stored record, or names what differs from it.
 
         Requests are compared, not the values derived from them, so that a run still resumes
         under a release with other rules for defaults.
         """
         record = self.read_record()
-        changes = request.changes(flattened(record["request"]), flattened(record["settings"]))
+        asked, used = flattened(record["request"]), flattened(record["settings"])
+        changes = request.changes(asked, used) if request else []
         if data_changes := [
             f"the {part} data changed"
             for part, fingerprint in data["fingerprints"].items()

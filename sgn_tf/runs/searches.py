@@ -53,6 +53,9 @@ class SearchDirectory:
     def run_of(self, trial: Trial) -> RunDirectory:
         return RunDirectory(self._runs / str(trial.number))
 
+    def reading(self) -> int | None:
+        return self.read()[0].get("reading", 1) if self.record.exists() else None
+
     def locked(self) -> AbstractContextManager[None]:
         return RunDirectory(self.path).locked()
 

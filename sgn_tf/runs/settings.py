@@ -104,7 +104,8 @@ class Task:
     input_shape: tuple[int, ...]
     input_deviation: Sequence[float] = (1.0,)
     spacing: float = 0.0  # between neighbouring rows; measured for dense networks only
-    convolutional: bool = False
+    convolutional: bool = False  # whether the backbone reads images
+    slow: bool = False  # whether it learns, and memorises, slowly
     fine_tuning: bool = False
     balanced: bool = False  # whether each epoch draws at most so many rows of a class
 
@@ -132,7 +133,7 @@ def _batch_size(task: Task) -> int:
 def _epochs(task: Task, batch_size: int) -> int:
     if task.fine_tuning:
         return 10
-    steps = 20_000 if task.convolutional else 4_000
+    steps = 20_000 if task.slow else 4_000
     return min(max(round(steps * batch_size / task.rows), 10), 100)
 
 

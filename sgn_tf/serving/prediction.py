@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from sgn_tf.data.dataset import Skipped
 from sgn_tf.formats.sources import read_unlabelled
 from sgn_tf.serving import Servable
 from sgn_tf.serving.client import answers
-from sgn_tf.serving.servable import IMAGES
 
 HEADER = ("id", "label", "confidence")
 
@@ -33,15 +32,11 @@ def write_predictions(
 ) -> Summary:
     """Streams a row to `output` for each usable input. The summary lists the others."""
     require(
-        model.inputs["kind"] == IMAGES or not source.is_dir(),
+        model.kind.are_files or not source.is_dir(),
         f"{source} is a folder, but this model reads no images. Name one table or .npz file.",
     )
-    inputs, ids, skipped = read_unlabelled(
-        source,
-        column_kinds=model.column_kinds,
-        id_column=id_column or model.id_column,
-        skip_totals=True,
-    )
+    options = replace(model.options, id_column=id_column or model.options.id_column)
+    inputs, ids, skipped = read_unlabelled(source, replace(options, skip_totals=True))
     replies, summary = answers(model, inputs), Summary(skipped=list(skipped))
 
     def rows() -> Iterator[tuple[Any, ...]]:

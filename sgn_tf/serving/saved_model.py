@@ -13,7 +13,8 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import write_json
-from sgn_tf.kinds.images.pretrained import FeatureEncoder
+from sgn_tf.data.inputs import schema_of
+from sgn_tf.data.options import ReadOptions
 from sgn_tf.runs import exports
 from sgn_tf.serving.servable import Servable
 from sgn_tf.training.fitting import Fitted
@@ -29,7 +30,8 @@ def export_model(fitted: Fitted, destination: Path) -> Path:
         "format_version": exports.FORMAT_VERSION,
         "class_names": list(servable.class_names),
         "inputs": servable.inputs,
-        "id_column": fitted.id_column,
+        "id_column": fitted.options.id_column,
+        "reading": fitted.options.reading,
         "method": fitted.plan.method.name,
         "metrics": fitted.metrics,
         "versions": {package: metadata.version(package) for package in packages},
@@ -58,7 +60,11 @@ def load_export(version: Path) -> Servable:
         lambda request: signature(**request),
         tuple(description["class_names"]),
         description["inputs"],
-        description["id_column"],
+        ReadOptions(
+            id_column=description["id_column"],
+            schema=schema_of(description["inputs"]),
+            reading=description.get("reading", 1),
+        ),
         owner=loaded,
     )
 
@@ -103,10 +109,5 @@ def _drop_xla_demands(path: Path) -> None:
 
 def _keras_model(fitted: Fitted) -> keras.Model:
     """From decoded inputs to probabilities."""
-    encoder = fitted.plan.architecture.encoder
-    if isinstance(encoder, FeatureEncoder):
-        inputs = keras.Input((encoder.image_size, encoder.image_size, 3))
-        encoded = encoder.extractor()(inputs)
-    else:
-        inputs = encoded = keras.Input(encoder.shape)
+    inputs, encoded = fitted.plan.architecture.encoder.keras_inputs()
     return keras.Model(inputs, keras.layers.Softmax(dtype="float32")(fitted.model(encoded)))

@@ -8,12 +8,13 @@ from typing import Any
 
 import tensorflow as tf
 
+from sgn_tf._util.lazy import resolved
+from sgn_tf._util.validation import check_choice
 from sgn_tf.data.dataset import Label
-from sgn_tf.kinds.encoder import Encoder
-from sgn_tf.kinds.tables.encoder import TableEncoder
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.data.options import ReadOptions
+from sgn_tf.kinds import KINDS
 from sgn_tf.training.fitting import Fitted
-
-IMAGES, TABLE, ARRAY = "images", "table", "array"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Servable:
     class_names: tuple[Label, ...]
     # The `kind` of input, with an array's `shape` or a table's `columns`.
     inputs: dict[str, Any]
-    id_column: str | None = None
+    options: ReadOptions  # by which new data is read as the training data was
     owner: object = None  # keeps the signature's variables alive
 
     @classmethod
@@ -37,18 +38,11 @@ class Servable:
             return {"label": label, "probabilities": tf.nn.softmax(logits)}
 
         function = tf.function(classify, autograph=False).get_concrete_function(encoder.signature())
-        return cls(function, class_names, _describe(encoder), fitted.id_column, fitted)
+        return cls(function, class_names, encoder.served(), fitted.options, fitted)
 
     @property
-    def column_kinds(self) -> dict[str, str] | None:
-        if self.inputs["kind"] != TABLE:
-            return None
-        return TableEncoder(columns=self.inputs["columns"]).column_kinds
-
-
-def _describe(encoder: Encoder) -> dict[str, Any]:
-    if isinstance(encoder, TableEncoder):
-        return {"kind": TABLE, "columns": list(encoder.columns)}
-    if "image_bytes" in encoder.signature():
-        return {"kind": IMAGES}
-    return {"kind": ARRAY, "shape": list(encoder.shape)}
+    def kind(self) -> type[Inputs]:
+        check_choice(
+            "kind of input (is the export from a later release?)", self.inputs["kind"], KINDS
+        )
+        return resolved(KINDS[self.inputs["kind"]])

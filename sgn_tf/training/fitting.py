@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -15,11 +14,12 @@ import tensorflow as tf
 from scipy.special import softmax
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf._util.files import atomic_path, write_csv, write_json
+from sgn_tf._util.files import atomic_path, write_csv, write_json, write_text
 from sgn_tf._util.plots import plot_curves
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset, Skipped
-from sgn_tf.data.inputs import Inputs
+from sgn_tf.data.inputs import Inputs, schema_of
+from sgn_tf.data.options import ReadOptions
 from sgn_tf.estimates.opinions import Opinions, load_opinions
 from sgn_tf.runs.directory import Record, RunDirectory
 from sgn_tf.runs.request import Request
@@ -27,7 +27,9 @@ from sgn_tf.training.evaluation import Predictor, summarize
 from sgn_tf.training.finishing import final_metrics
 from sgn_tf.training.loop import Loop
 from sgn_tf.training.plan import Plan
-from sgn_tf.training.tensorflow.distribute import Cluster
+from sgn_tf.training.spacing import standardized
+from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
+from sgn_tf.training.tensorflow.memory import graphs_released
 from sgn_tf.training.tensorflow.pipeline import OrderedBatches, reading_files
 
 
@@ -40,7 +42,8 @@ class Fitted:
     history: list[Record]
     metrics: Record
     early_opinions: Mapping[str, Opinions]  # by the fingerprint of each split
-    id_column: str | None = None  # of the training data
+    options: ReadOptions  # by which new data is read as the training data was
+    strategy: tf.distribute.Strategy | None = None
 
     @classmethod
     def load(cls, run: RunDirectory) -> Fitted:
@@ -51,11 +54,22 @@ class Fitted:
             model.load_weights(run.weights)
         except (OSError, ValueError) as error:
             raise SgnError(f"Cannot read the model in {run.weights}: {error}") from error
-        opinions, id_column = (
-            load_opinions(run.opinions),
-            record["data"]["options"].get("id_column"),
-        )
-        return cls(plan, model, run.read_history(), metrics, opinions, id_column)
+        options = _for_new_data(plan, record["data"])
+        return cls(plan, model, run.read_history(), metrics, load_opinions(run.opinions), options)
+
+    @property
+    def logit_scale(self) -> float:
+        return self.metrics["logit_scale"]
+
+    def features(self, inputs: Inputs) -> np.ndarray:
+        return standardized(inputs, self.plan.architecture.encoder)
+
+    @contextmanager
+    def trained_again(self, dataset: Dataset) -> Iterator[Fitted]:
+        """An uncalibrated model with these settings, whose memory is given back afterwards."""
+        request = replace(self.plan.settings, fit=replace(self.plan.training, calibrate=False))
+        with graphs_released():
+            yield fit(request, dataset, strategy=self.strategy)
 
     def logits(self, inputs: Inputs) -> Iterator[np.ndarray]:
         """Logits for `inputs`, in order, a batch at a time."""
@@ -81,22 +95,19 @@ class Fitted:
         write_json(run.metrics, self.metrics)
 
 
-def data_json(dataset: Dataset) -> Record:
-    splits = {"training": dataset.train, "validation": dataset.validation, "test": dataset.test}
-    fingerprints = {name: split.fingerprint() if split else None for name, split in splits.items()}
-    fingerprints["class name"] = hashlib.sha256(ascii(dataset.class_names).encode()).hexdigest()
-    return {"options": dict(dataset.options), "fingerprints": fingerprints}
-
-
 def fit(
     request: Request,
     dataset: Dataset,
     *,
-    strategy: tf.distribute.Strategy,
-    run: RunDirectory | None,
-    overwrite: bool,
-    callbacks: Sequence[keras.callbacks.Callback],
+    strategy: tf.distribute.Strategy | None = None,
+    run: RunDirectory | None = None,
+    overwrite: bool = False,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    config: str | None = None,
 ) -> Fitted:
+    """`config` is the run as gin, to be kept with it."""
+    strategy = strategy or default_strategy()
+    dataset = dataset.read_as(run.reading() if run and not overwrite else None)
     inputs = [split.inputs for split in (dataset.train, dataset.validation, dataset.test) if split]
     cluster = Cluster(strategy)
 
@@ -111,8 +122,8 @@ def fit(
         cluster.wait_for_all()
         metrics = summarize(history) | checks
         model = plan.build_model(trainer.predictors, metrics["logit_scale"])
-        id_column = dataset.options.get("id_column")
-        return Fitted(plan, model, history, metrics, loop.early_opinions, id_column)
+        options = _for_new_data(plan, {"options": dataset.options, "reading": dataset.reading})
+        return Fitted(plan, model, history, metrics, loop.early_opinions, options, strategy)
 
     @reading_files(*inputs)
     def choose() -> Plan:
@@ -124,15 +135,26 @@ def fit(
 
         def open_run() -> tuple[Record, bool]:
             stack.enter_context(run.locked())
-            return _open(run, request, dataset, choose, overwrite), run.finished
+            record = _open(run, request, dataset, choose, overwrite)
+            if config is not None and not run.finished:
+                write_text(run.config, config)
+            return record, run.finished
 
         record, finished = cluster.on_chief(open_run)
         if finished:
             log.info(f"The run in {run.path} is finished; using it. --overwrite trains it again.")
-            return Fitted.load(run)
+            return replace(Fitted.load(run), strategy=strategy)
         fitted = train(Plan.from_record(record))
         cluster.on_chief(lambda: fitted.save(run))
         return fitted
+
+
+def _for_new_data(plan: Plan, data: Record) -> ReadOptions:
+    return ReadOptions(
+        id_column=data["options"].get("id_column"),
+        schema=schema_of(plan.architecture.encoder.served()),
+        reading=data.get("reading", 1),
+    )
 
 
 def _open(
@@ -143,7 +165,7 @@ def _open(
     overwrite: bool,
 ) -> dict[str, Any]:
     """The record of the run that the directory holds, or else of a new one."""
-    data = data_json(dataset)
+    data = dataset.to_json()
     if run.has_progress and not overwrite:
         return run.check_same_run(request, data)
     if run.record.exists() and not overwrite:

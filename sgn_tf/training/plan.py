@@ -38,7 +38,7 @@ class Plan:
         labels = dataset.train.labels
         plan = replace(plan, training=training.completed(plan._task(labels)))
         schedule = plan.schedule(labels)
-        if not schedule.task.convolutional:
+        if not schedule.task.slow:
             spacing = neighbour_spacing(dataset.train.inputs, architecture.encoder)
             schedule = replace(schedule, task=replace(schedule.task, spacing=spacing))
         return replace(plan, method=method.scheduled(schedule))
@@ -116,12 +116,14 @@ class Plan:
         return self.architecture.build(self.method.head, len(self.class_names))
 
     def _task(self, labels: np.ndarray) -> Task:
+        backbone = self.architecture.backbone
         return Task(
             rows=epoch_size(labels, self.training.examples_per_class),
             num_classes=len(self.class_names),
             input_shape=self.architecture.encoder.shape,
             input_deviation=self.architecture.encoder.deviation,
-            convolutional=self.architecture.backbone.convolutional,
+            convolutional=backbone.reads == "images",
+            slow=backbone.pace == "slow",
             fine_tuning=self.architecture.options.fine_tune,
             balanced=self.training.examples_per_class is not None,
         )

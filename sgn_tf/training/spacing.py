@@ -1,6 +1,6 @@
-"""How far apart examples lie, as the network sees them."""
+"""Examples as the network sees them, and how far apart they lie."""
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 import tensorflow as tf
@@ -10,33 +10,27 @@ from sgn_tf.kinds.encoder import Encoder
 
 _PROBES = 200
 _MOST_ROWS_SEARCHED = 20_000
-_VALUES_AT_ONCE = 4_000_000
+_MOST_VALUES_SEARCHED = 50_000_000
+
+
+def standardized(inputs: Inputs, encoder: Encoder) -> np.ndarray:
+    """Float32 [N, D], as they leave the network's first layer."""
+    values = encoder.crop(
+        tf.function(encoder.reader(inputs), autograph=False)(tf.range(len(inputs)))
+    )
+    mean, deviation = np.array([*np.broadcast_arrays(encoder.mean, encoder.deviation)], np.float32)
+    return ((values.numpy() - mean) / deviation).reshape(len(inputs), -1)
 
 
 def neighbour_spacing(inputs: Inputs, encoder: Encoder) -> float:
     """The median distance to a row's nearest neighbour, as a deviation of each standard input."""
-    if len(inputs) > _MOST_ROWS_SEARCHED:
-        inputs = inputs.take(np.linspace(0, len(inputs) - 1, _MOST_ROWS_SEARCHED).astype(int))
-    read = tf.function(encoder.reader(inputs), [tf.TensorSpec([None], tf.int32)], autograph=False)
-    width = int(np.prod(encoder.shape))
-    mean, deviation = np.array([*np.broadcast_arrays(encoder.mean, encoder.deviation)], np.float32)
+    from sklearn.neighbors import NearestNeighbors
 
-    def standardized(positions: np.ndarray) -> np.ndarray:
-        values = encoder.crop(read(tf.constant(positions, tf.int32))).numpy()
-        return ((values - mean) / deviation).reshape(len(positions), width)
-
-    probed = np.unique(np.linspace(0, len(inputs) - 1, _PROBES).astype(int))
-    probes = standardized(probed)
-
-    def nearest_in_each_chunk() -> Iterator[np.ndarray]:
-        size = max(_VALUES_AT_ONCE // max(width, _PROBES), 1)
-        for start in range(0, len(inputs), size):
-            positions = np.arange(start, min(start + size, len(inputs)))
-            rows = standardized(positions)
-            squared = np.square(rows).sum(axis=1) - 2 * probes @ rows.T
-            squared[probed[:, None] == positions] = np.inf
-            yield squared.min(axis=1) + np.square(probes).sum(axis=1)
-
-    nearest = np.min(list(nearest_in_each_chunk()), axis=0).clip(0)
+    width = math.prod(encoder.shape)
+    if len(inputs) > (most := min(_MOST_ROWS_SEARCHED, _MOST_VALUES_SEARCHED // width + 2)):
+        inputs = inputs.take(np.linspace(0, len(inputs) - 1, most).astype(int))
+    rows = standardized(inputs, encoder)
+    probes = rows[np.unique(np.linspace(0, len(rows) - 1, _PROBES).astype(int))]
+    nearest = NearestNeighbors(algorithm="brute").fit(rows).kneighbors(probes, 2)[0][:, 1]
     # Two digits, so that rounding on another machine does not make another run.
-    return float(f"{np.sqrt(np.median(nearest) / width):.2g}")
+    return float(f"{np.sqrt(np.median(nearest**2) / width):.2g}")

@@ -66,7 +66,7 @@ class Trainer(keras.Model):
         for role, models in (("network", self.networks), ("teacher", self.teachers)):
             # `variables` includes the state of seed generators, which `weights` leaves out.
             groups |= {f"{role}{n}": model.variables for n, model in enumerate(models)}
-        named = {}
+        named: dict[str, Any] = {}
         for group, variables in groups.items():
             named |= {f"{group}/{key}": variable for key, variable in _by_role(variables)}
         for number, tables in enumerate(self.tables):

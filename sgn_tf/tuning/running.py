@@ -31,7 +31,6 @@ from sgn_tf.runs.searches import (
     best_of,
 )
 from sgn_tf.runs.settings import ModelOptions, Training
-from sgn_tf.training.fitting import data_json
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 from sgn_tf.tuning.proposals import Proposals
 from sgn_tf.tuning.report import describe, plot_trials, write_table
@@ -131,6 +130,7 @@ def run_search(
     }
     directory = SearchDirectory(path)
     with directory.locked():
+        dataset = dataset.read_as(None if overwrite else directory.reading())
         record, done = _open(directory, recipe, dataset, options, overwrite)
         write_text(directory.config, recipe.to_gin())
         _run_trials(directory, recipe, dataset, record, done)
@@ -150,7 +150,7 @@ def _open(
     directory: SearchDirectory, recipe: Recipe, dataset: Dataset, options: Record, overwrite: bool
 ) -> tuple[Record, list[Trial]]:
     """The record and the trials of the search that the directory holds, or else of a new one."""
-    fingerprints = data_json(dataset)["fingerprints"]
+    fingerprints = dataset.to_json()["fingerprints"]
     if directory.record.exists() and not overwrite:
         record, done = directory.read()
         if any(trial.status != FAILED for trial in done):
@@ -164,6 +164,7 @@ def _open(
     record = {
         "request": options | flattened(recipe.request.to_json()),
         "fingerprints": fingerprints,
+        "reading": dataset.reading,
         "space": options["values"] or default_space(recipe, dataset),
     }
     directory.start(record)

@@ -79,7 +79,7 @@ def shipped(name, method="sgn", flags=None):
 def recipe_of(line):
     parser = argparse.ArgumentParser()
     add_training_flags(parser)
-    return read_recipe(parser.parse_args(shlex.split(line)))
+    return read_recipe(parser.parse_args(shlex.split(line)))[0]
 
 
 def settings(recipe):
@@ -95,7 +95,7 @@ def elsewhere(tmp_path, monkeypatch):
 def test_every_recipe_suits_every_method_and_survives_being_stored(name):
     for method in BUILT_IN:
         recipe = shipped(name, method)
-        assert recipe.classifier().method.name == method
+        assert recipe.request.method.name == method
         Path("stored.gin").write_text(recipe.to_gin())
         assert read_gin(Path("stored.gin"), [], {}) == recipe
 

@@ -3,9 +3,9 @@ import pytest
 from PIL import Image
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.data.inputs import Table
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.formats.sources import read_unlabelled
+from sgn_tf.kinds.tables.inputs import Table
 
 
 def make(root, *paths):

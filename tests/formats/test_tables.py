@@ -9,10 +9,10 @@ import pytest
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf.data.cell_text import find_column
+from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats import cells
-from sgn_tf.formats.cells import read_cells
 from sgn_tf.formats.loading import load_dataset
-from sgn_tf.formats.sources import read_unlabelled
+from sgn_tf.formats.sources import read_cells, read_unlabelled
 
 ROWS = [
     ["weight", "city", "member", "joined", "label"],
@@ -98,7 +98,12 @@ def test_typed_sources_give_the_same_table(tmp_path):
         assert_is_the_table(load_dataset(source, validation_fraction=0))
     assert_is_the_table(load_dataset(frame, frame["label"], validation_fraction=0))
     for name in ("table.parquet", "table.XLSX"):
-        assert read_cells(tmp_path / name).iloc[3].tolist() == ["3", "Zürich", "True", *ROWS[4][3:]]
+        assert read_cells(tmp_path / name).frame.iloc[3].tolist() == [
+            "3",
+            "Zürich",
+            "True",
+            *ROWS[4][3:],
+        ]
 
 
 def test_a_workbook_is_read_as_it_shows(tmp_path, caplog):
@@ -175,7 +180,7 @@ def test_blank_labels_leave_gaps_that_match_the_cells(load):
     assert data.class_names == (7, 10)
     assert data.skipped == (("q", "blank label in row 1"),)
     assert data.train.ids.tolist() == ["p", "r"]
-    assert read_cells(data.origin)["name"].iloc[data.train.rows].tolist() == ["p", "r"]
+    assert read_cells(data.origin).frame["name"].iloc[data.train.rows].tolist() == ["p", "r"]
 
 
 def test_labels_that_look_alike_are_named(load, caplog):
@@ -254,7 +259,7 @@ def test_clean_labels_change_nothing_that_training_sees(load):
 def test_a_short_later_table_may_hold_stray_text_among_its_numbers(tmp_path, caplog):
     def read(*column):
         (tmp_path / "new.csv").write_text(as_csv([["id", "x"], *enumerate(column)]))
-        found = read_unlabelled(tmp_path / "new.csv", column_kinds={"x": "number"})
+        found = read_unlabelled(tmp_path / "new.csv", ReadOptions(schema={"x": "number"}))
         return found.inputs.frame["x"].tolist()
 
     np.testing.assert_equal(read("pending", "2.5", "tbd"), [np.nan, 2.5, np.nan])
@@ -271,12 +276,12 @@ def test_later_tables_are_parsed_like_the_training_table(load, tmp_path):
     expected = {"x": [np.nan, 2.5], "room_no": ["12", "007"]}
     np.testing.assert_equal(data.test.inputs.frame.to_dict("list"), expected)
     assert data.test.labels.tolist() == [1, 0]
-    new = read_unlabelled(later, column_kinds={"x": "number", "room_no": "category"})
+    new = read_unlabelled(later, ReadOptions(schema={"x": "number", "room_no": "category"}))
     np.testing.assert_equal(new.inputs.frame.to_dict("list"), expected)
     with pytest.raises(SgnError, match=r"missing from .*later\.csv: 'age'"):
-        read_unlabelled(later, column_kinds={"x": "number", "age": "number"})
+        read_unlabelled(later, ReadOptions(schema={"x": "number", "age": "number"}))
     with pytest.raises(SgnError, match=r"'Label' .* should hold numbers.*'b' in row 0"):
-        read_unlabelled(later, column_kinds={"Label": "number"})
+        read_unlabelled(later, ReadOptions(schema={"Label": "number"}))
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_files_named_jpg_load_as_what_they_show(tmp_path, kind):
     assert not problems
     assert (pixels.dtype, pixels.shape) == (np.uint8, shown.shape)
     assert np.abs(pixels - shown.astype(float)).mean() < 2
-    assert common_size(files) == shown.shape[:2]
+    assert common_size(files.full_paths()) == shown.shape[:2]
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

@@ -11,10 +11,12 @@ import tensorflow as tf
 from PIL import Image
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.data.inputs import Arrays, ImageFiles
-from sgn_tf.kinds.images.features import cached_features
-from sgn_tf.kinds.images.pretrained import FeatureEncoder, is_pretrained, pretrained_backbone
+from sgn_tf.kinds import array_inputs
+from sgn_tf.kinds.images.frozen import FeatureEncoder
+from sgn_tf.kinds.images.inputs import ImageFiles
+from sgn_tf.models.feature_cache import cached_features
 from sgn_tf.models.presets import Preset
+from sgn_tf.models.pretrained import is_pretrained, pretrained_backbone
 from tests import miniature
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 32, 32, 3), np.uint8)
@@ -24,23 +26,18 @@ NORMALISED = np.float32((PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 
 @pytest.fixture(autouse=True)
 def hub(monkeypatch, tmp_path):
     """Stands in for Hugging Face: files put in this folder are served as hf://owner/model."""
-    served, cache = tmp_path / "served", tmp_path / "hub"
-    repository, commit = cache / "models--owner--model", "a" * 40
+    served, snapshot = tmp_path / "served", tmp_path / "snapshots" / ("a" * 40)
 
-    def download(name, filename, revision):
-        if name != "owner/model" or not served.is_dir():
+    def download(name, revision, allow_patterns):
+        files = [path for path in served.glob("*") if any(map(path.match, allow_patterns))]
+        if name != "owner/model" or not (files or snapshot.exists()):
             raise huggingface_hub.errors.LocalEntryNotFoundError("offline")
-        exists = (served / filename).exists()
-        path = repository / ("snapshots" if exists else ".no_exist") / commit / filename
-        for file, contents in ((repository / "refs/main", commit), (path, "")):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(contents)
-        if not exists:
-            raise huggingface_hub.errors.EntryNotFoundError(filename)
-        return str(shutil.copy(served / filename, path))
+        snapshot.mkdir(parents=True, exist_ok=True)
+        for path in files:
+            shutil.copy(path, snapshot)
+        return str(snapshot)
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     monkeypatch.setenv("SGN_CACHE_DIR", str(tmp_path / "cache"))
     return served
 
@@ -81,13 +78,13 @@ def test_a_transformer_gives_its_class_token_whatever_the_runs_state(dinov2):
     seeds = random.getstate()
     keras.config.set_dtype_policy("mixed_bfloat16")
     try:
-        encoder = FeatureEncoder.fit(str(folder), 32, Arrays(PIXELS))
+        encoder = FeatureEncoder.fit(str(folder), 32, array_inputs(PIXELS))
         assert keras.config.dtype_policy().name == "mixed_bfloat16"
     finally:
         keras.config.set_dtype_policy("float32")
     assert random.getstate() == seeds
     expected = np.array(model({"images": NORMALISED}))[:, 0]
-    np.testing.assert_allclose(read_all(encoder, Arrays(PIXELS)), expected, atol=1e-5)
+    np.testing.assert_allclose(read_all(encoder, array_inputs(PIXELS)), expected, atol=1e-5)
     np.testing.assert_allclose(encoder.mean, expected.mean(0), atol=1e-5)
     np.testing.assert_allclose(encoder.deviation, expected.std(0), atol=1e-5)
     assert encoder.shape == (8,)
@@ -97,7 +94,7 @@ def test_a_convolutional_model_gives_its_pooled_map(tmp_path):
     model = miniature.preset(tmp_path / "resnet", kind="resnet")
     converter = {"config": {"scale": 2 / 255, "offset": [-1, -1, 0]}}
     name = write_files(tmp_path / "resnet", {"image_converter.json": converter})
-    features = read_all(FeatureEncoder.fit(name, 32, Arrays(PIXELS)), Arrays(PIXELS))
+    features = read_all(FeatureEncoder.fit(name, 32, array_inputs(PIXELS)), array_inputs(PIXELS))
     expected = np.mean(model(np.float32(PIXELS * (2 / 255) + [-1, -1, 0])), (1, 2))
     np.testing.assert_allclose(features, expected, atol=1e-5)
 
@@ -125,27 +122,27 @@ def test_a_download_loads_offline_and_a_warm_cache_needs_no_model(dinov2, hub, m
     downloaded = Preset.find("hf://owner/model")
     shutil.rmtree(hub)
     assert Preset.find("hf://owner/model") == downloaded
-    cold = FeatureEncoder.fit("hf://owner/model", 32, Arrays(PIXELS))
+    cold = FeatureEncoder.fit("hf://owner/model", 32, array_inputs(PIXELS))
 
     for module in ("keras_hub", "huggingface_hub"):
         monkeypatch.setitem(sys.modules, module, None)
-    warm = FeatureEncoder.fit("hf://owner/model", 32, Arrays(PIXELS))
+    warm = FeatureEncoder.fit("hf://owner/model", 32, array_inputs(PIXELS))
     assert warm == cold
-    assert read_all(warm, Arrays(PIXELS[::-1])).shape == (4, 8)
+    assert read_all(warm, array_inputs(PIXELS[::-1])).shape == (4, 8)
 
 
 def test_changed_weights_are_noticed_and_a_moved_folder_is_not(dinov2, tmp_path, monkeypatch):
-    first = FeatureEncoder.fit(str(dinov2[0]), 32, Arrays(PIXELS))
+    first = FeatureEncoder.fit(str(dinov2[0]), 32, array_inputs(PIXELS))
     folder = shutil.copytree(dinov2[0], tmp_path / "copy")
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "keras_hub", None)
-        moved = FeatureEncoder.fit(str(folder), 32, Arrays(PIXELS))
+        moved = FeatureEncoder.fit(str(folder), 32, array_inputs(PIXELS))
     assert moved.mean == first.mean
 
     miniature.preset(folder, seed=1)
-    assert FeatureEncoder.fit(str(folder), 32, Arrays(PIXELS)).mean != first.mean
+    assert FeatureEncoder.fit(str(folder), 32, array_inputs(PIXELS)).mean != first.mean
     with pytest.raises(SgnError, match="has changed since this run"):
-        stored(moved).reader(Arrays(PIXELS))
+        stored(moved).reader(array_inputs(PIXELS))
     with pytest.raises(SgnError, match="has changed since this run"):
         stored(moved).extractor()
 
@@ -214,7 +211,7 @@ def test_every_shard_is_fetched_and_counts_in_the_digest(hub):
 )
 def test_unusable_folders_are_refused(tmp_path, files, message):
     with pytest.raises(SgnError, match=message):
-        FeatureEncoder.fit(write_files(tmp_path / "model", files), 32, Arrays(PIXELS))
+        FeatureEncoder.fit(write_files(tmp_path / "model", files), 32, array_inputs(PIXELS))
 
 
 @pytest.mark.parametrize(
@@ -229,7 +226,7 @@ def test_unusable_folders_are_refused(tmp_path, files, message):
 )
 def test_faults_are_named(name, size, inputs, message):
     with pytest.raises(SgnError, match=message):
-        FeatureEncoder.fit(name, size, Arrays(inputs))
+        FeatureEncoder.fit(name, size, array_inputs(inputs))
 
 
 def corner_features(pixels, asked=None):
@@ -240,7 +237,9 @@ def corner_features(pixels, asked=None):
             tf.numpy_function(lambda at: asked.extend(at), [positions], [])
         return tf.cast(tf.gather(pixels, positions), tf.float32)
 
-    return cached_features(Arrays(pixels), read, "corner", lambda: lambda batch: batch[:, 0, 0])
+    return cached_features(
+        array_inputs(pixels).content_keys(), read, "corner", lambda: lambda batch: batch[:, 0, 0]
+    )
 
 
 def test_each_distinct_image_is_computed_once():

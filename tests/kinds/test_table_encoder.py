@@ -6,9 +6,12 @@ import pytest
 import tensorflow as tf
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.data.inputs import Arrays, Table
+from sgn_tf.data.inputs import schema_of
+from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.sources import read_unlabelled
+from sgn_tf.kinds.arrays.inputs import Arrays
 from sgn_tf.kinds.tables.encoder import MOST_CATEGORIES, TableEncoder
+from sgn_tf.kinds.tables.inputs import Table
 
 TRAINING = pd.DataFrame(
     {
@@ -62,7 +65,9 @@ def test_an_export_encodes_raw_values_as_the_reader_does(tmp_path, columns):
     request = {column["input"]: tf.constant(new[column["name"]]) for column in encoder.columns}
     model = exported(encoder, tmp_path)
     served = model.signatures["serving_default"](**request)["encoded"].numpy()
-    table = read_unlabelled(pd.DataFrame(new), column_kinds=encoder.column_kinds).inputs
+    table = read_unlabelled(
+        pd.DataFrame(new), ReadOptions(schema=schema_of(encoder.served()))
+    ).inputs
     assert np.isfinite(served).all()
     np.testing.assert_allclose(served, read(encoder, table), atol=1e-6)
 
@@ -76,7 +81,7 @@ def test_letter_case_counts_only_where_it_tells_categories_apart(tmp_path):
     }  # fmt: skip
     expected = [[meant == value for value in known] for meant in read_as.values()]
     new = pd.DataFrame({"kind": list(read_as)})
-    table = read_unlabelled(new, column_kinds=encoder.column_kinds).inputs
+    table = read_unlabelled(new, ReadOptions(schema=schema_of(encoder.served()))).inputs
     np.testing.assert_array_equal(read(encoder, table), expected)
     model = exported(encoder, tmp_path)
     served = model.signatures["serving_default"](kind=tf.constant(list(read_as)))["encoded"]

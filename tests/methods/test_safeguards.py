@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from sgn_tf.data.inputs import Arrays
 from sgn_tf.estimates.opinions import Opinions
-from sgn_tf.kinds.encoder import ArrayEncoder
+from sgn_tf.kinds.arrays.encoder import ArrayEncoder
+from sgn_tf.kinds.arrays.inputs import Arrays
 from sgn_tf.methods import SGN, safeguards
 from sgn_tf.runs.settings import Task
 from sgn_tf.training.spacing import neighbour_spacing

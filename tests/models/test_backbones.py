@@ -112,7 +112,9 @@ def test_layers_follow_the_global_precision():
         keras.config.set_dtype_policy("float32")
 
 
-@pytest.mark.parametrize("name", [name for name, entry in BACKBONES.items() if entry.convolutional])
+@pytest.mark.parametrize(
+    "name", [name for name, entry in BACKBONES.items() if entry.reads == "images"]
+)
 @pytest.mark.parametrize(
     ("shape", "advice"), [((64,), "--backbone mlp"), ((3, 99), "--image-size")]
 )

@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from sgn_tf.data.inputs import Table
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.formats.sources import read_unlabelled
+from sgn_tf.kinds.tables.inputs import Table
 from sgn_tf.serving import Servable
 from sgn_tf.serving.client import answers
 from tests.serving.samples import untrained, write_photos

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf.data.dataset import Examples
-from sgn_tf.data.inputs import Arrays
-from sgn_tf.kinds.encoder import ArrayEncoder, ImageEncoder
+from sgn_tf.kinds import array_inputs
+from sgn_tf.kinds.arrays.encoder import ArrayEncoder
+from sgn_tf.kinds.arrays.inputs import Arrays
+from sgn_tf.kinds.images.encoder import ImageEncoder
 from sgn_tf.runs.settings import Training
 from sgn_tf.training.evaluation import Predictor
 from sgn_tf.training.tensorflow.pipeline import (
@@ -40,7 +42,7 @@ class Worker:
 
 def batches(count, strategy=None, *, first_step=0, views=1, **settings):
     iterator = training_batches(
-        Examples(Arrays(IMAGES), LABELS, np.arange(ROWS), np.arange(ROWS)),
+        Examples(array_inputs(IMAGES), LABELS, np.arange(ROWS), np.arange(ROWS)),
         ENCODER,
         Training(**{"batch_size": BATCH_SIZE, "augmentation": "crop-flip", **settings}),
         num_views=views,
@@ -171,7 +173,7 @@ def test_augmenting_vectors_is_refused():
 @pytest.mark.parametrize("rows", [1, 9, 16])
 def test_evaluation_sees_each_centre_crop_once_on_two_replicas(rows, two_replicas):
     encoder = ImageEncoder(height=4, width=3, margin=2)
-    ordered = OrderedBatches(Arrays(IMAGES[:rows]), encoder, BATCH_SIZE, two_replicas)
+    ordered = OrderedBatches(array_inputs(IMAGES[:rows]), encoder, BATCH_SIZE, two_replicas)
     predict = Predictor(tf.identity, two_replicas)
     for _ in range(2):
         np.testing.assert_array_equal(predict(ordered), IMAGES[:rows, 1:5, 1:4])

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sgn_tf._util.files import atomic_path
 from sgn_tf._util.progress import progress_bar
+from sgn_tf.data.inputs import Inputs, Previews
 
 MOST_ROWS = 100_000
 MOST_PREVIEW_BYTES = 40_000_000
@@ -20,13 +22,13 @@ _PREVIEWS_PER_BLOCK = 200
 _SCRIPTS = ("decisions.js", "view.js", "review.js")
 
 
-@dataclass(frozen=True)
-class Previews:
-    """For each row, an image's data address, or else the values of `columns`."""
-
-    items: Iterable[str | list[str]]
-    columns: Sequence[str] | None = None
-    columns_left_out: int = 0
+def previews_of(parts: Sequence[Inputs], positions: np.ndarray) -> Previews:
+    """Lazy previews of `positions`, which count through `parts` laid end to end."""
+    starts = np.cumsum([0, *map(len, parts)])
+    owners = np.searchsorted(starts, positions, "right") - 1
+    found = [part.previews(positions[owners == at] - starts[at]) for at, part in enumerate(parts)]
+    items = [iter(previews.items) for previews in found]
+    return found[0]._replace(items=(next(items[owner]) for owner in owners.tolist()))
 
 
 def write_review(

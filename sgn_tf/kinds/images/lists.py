@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgn_tf._util.errors import require, some
-from sgn_tf.data.dataset import Skipped
+from sgn_tf.data.dataset import Examples, Skipped, Source
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.images.scan import scan
 
@@ -23,6 +23,14 @@ class Listed(NamedTuple):
     rows: np.ndarray
     ids: np.ndarray
     skipped: tuple[Skipped, ...]
+
+    def labelled(self, labels: np.ndarray | None = None, clean: np.ndarray | None = None) -> Source:
+        """`labels` and `clean` cover the whole list. Without `labels`, all are blank."""
+        given = np.full(len(self.rows), None) if labels is None else labels[self.rows]
+        clean = None if clean is None else clean[self.rows]
+        return Source(
+            Examples(self.inputs, given, self.rows, self.ids, clean), skipped=self.skipped
+        )
 
 
 def check_files(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.data.inputs import ImageFiles
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,7 +25,6 @@ SUFFIXES = (
 # Pillow knows more formats, but runs Ghostscript for one and takes text files for others.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "PPM", "JPEG2000", "ICO")
 _ORIENTATION = 0x0112
-_SAMPLE_SIZE = 200
 
 
 def read_pixels(path: str) -> np.ndarray:
@@ -54,11 +52,10 @@ def thumbnail(source: str | np.ndarray, side: int) -> bytes:
     return encoded.getvalue()
 
 
-def common_size(files: ImageFiles) -> tuple[int, int]:
-    """The median height and width of files spread evenly over `files`."""
-    positions = np.linspace(0, len(files) - 1, min(len(files), _SAMPLE_SIZE)).astype(int)
+def common_size(paths: Iterable[str]) -> tuple[int, int]:
+    """The median height and width."""
     sizes, failure = [], SgnError("There are no images.")
-    for path in files.take(positions).full_paths():
+    for path in paths:
         try:
             with _opened(path) as image:
                 # Pillow reports a TIFF's size as shown, and must decode a PNG to seek EXIF data.

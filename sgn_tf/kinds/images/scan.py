@@ -21,8 +21,8 @@ import numpy as np
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import cache_directory, write_text
 from sgn_tf._util.progress import progress_bar
-from sgn_tf.data.inputs import ImageFiles
 from sgn_tf.kinds.images import pixels as images
+from sgn_tf.kinds.images.inputs import ImageFiles
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import tensorflow as tf
 
 
 def category_codes(cells: pd.Series, vocabulary: Sequence[str]) -> np.ndarray:
@@ -22,9 +22,11 @@ def category_codes(cells: pd.Series, vocabulary: Sequence[str]) -> np.ndarray:
     return np.array([exact.get(v, lower.get(v.lower(), -1)) for v in values], np.int32)[codes]
 
 
-def category_matches(values: tf.Tensor, vocabulary: Sequence[str]) -> tf.Tensor:
+def category_matches(values: Any, vocabulary: Sequence[str]) -> Any:
     """Whether each of the N strings is each value of `vocabulary`, as booleans [N, V]."""
-    # What `text.tidied` does to files.
+    import tensorflow as tf
+
+    # What `tidied` does to files.
     spaced = tf.strings.regex_replace(values, "\u00a0", " ")
     typed = tf.strings.regex_replace(spaced, r"^[\s\p{Z}]+|[\s\p{Z}]+$", "")[:, None]
     # TensorFlow lowers both sides, since its rules may differ from Python's for rare letters.

@@ -66,13 +66,11 @@ class _Numerals(NamedTuple):
 
 
 def parse_columns(
-    frame: pd.DataFrame, where: str, kinds: Mapping[str, str] | None = None
-) -> pd.DataFrame:
-    """Each column as float64 or as text: as `kinds` says, or else as its cells suggest."""
-    parser = _Parser(frame, where, kinds or {})
-    parsed = pd.DataFrame({name: parser.parse(name) for name in frame})
-    parsed.attrs["spellings"] = parser.spellings
-    return parsed
+    frame: pd.DataFrame, where: str, kinds: Mapping[str, str] | None, separator: str | None = None
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Each column as float64 or as text, by `kinds` or else by its cells; and the spellings."""
+    parser = _Parser(frame, where, kinds or {}, separator)
+    return pd.DataFrame({name: parser.parse(name) for name in frame}), parser.spellings
 
 
 def kinds_of(parsed: pd.DataFrame) -> dict[str, str]:
@@ -81,18 +79,11 @@ def kinds_of(parsed: pd.DataFrame) -> dict[str, str]:
     }
 
 
-def spelled_kinds_of(parsed: pd.DataFrame) -> dict[str, str]:
-    """The `kinds` with which to parse a later table like this one."""
-    spellings = parsed.attrs.get("spellings", {})
-    return {
-        name: spellings.get(name, kind) if kind == NUMBER else kind
-        for name, kind in kinds_of(parsed).items()
-    }
-
-
 class _Parser:
-    def __init__(self, frame: pd.DataFrame, where: str, kinds: Mapping[str, str]) -> None:
-        self._frame, self._where, self._kinds = frame, where, kinds
+    def __init__(
+        self, frame: pd.DataFrame, where: str, kinds: Mapping[str, str], separator: str | None
+    ) -> None:
+        self._frame, self._where, self._kinds, self._separator = frame, where, kinds, separator
         self.spellings: dict[str, str] = {}
 
     def parse(self, name: str) -> pd.Series | np.ndarray:
@@ -168,7 +159,7 @@ class _Parser:
 
     def _guess(self, name: str, example: str) -> int:
         """Above 0 for a decimal comma, where no cell of the column settles it."""
-        separator, votes = self._frame.attrs.get("separator"), self._table_votes
+        separator, votes = self._separator, self._table_votes
         if self._kinds.get(name) == _DECIMAL_COMMA and "," in example and not votes:
             return 1
         # In a file separated by commas, another column's "1,4" may well be a list.

@@ -14,9 +14,8 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from sgn_tf._util.errors import SgnError, some
-from sgn_tf.data.inputs import Inputs, Table
-from sgn_tf.formats.sheets import select_columns
+from sgn_tf.data.cell_text import select_columns
+from sgn_tf.data.inputs import Inputs, schema_of
 from sgn_tf.kinds.encoder import Encoder, Reader
 from sgn_tf.kinds.tables.categories import category_codes, category_matches
 from sgn_tf.kinds.tables.column_values import (
@@ -24,8 +23,9 @@ from sgn_tf.kinds.tables.column_values import (
     NUMBER,
     kinds_of,
     parse_columns,
-    spelled_kinds_of,
 )
+from sgn_tf.kinds.tables.inputs import Table, frame_of
+from sgn_tf.kinds.tables.unfamiliar import warn_of_unfamiliar_cells
 
 MOST_CATEGORIES = 200
 
@@ -50,7 +50,7 @@ class TableEncoder(Encoder):
 
     @classmethod
     def fit(cls, table: Table) -> Self:
-        kinds, spelled = kinds_of(table.frame), spelled_kinds_of(table.frame)
+        kinds, spelled = kinds_of(table.frame), table.schema
         columns = []
         for (name, kind), input_name in zip(kinds.items(), _input_names(list(kinds)), strict=True):
             values = table.frame[name]
@@ -59,10 +59,11 @@ class TableEncoder(Encoder):
             columns.append({"name": name, "kind": kind, "input": input_name, **fitted})
         return cls(columns=columns)
 
-    @property
-    def column_kinds(self) -> dict[str, str]:
-        """What `read_unlabelled` needs to parse a new table as the training one was parsed."""
-        return {column["name"]: column.get("spelling", column["kind"]) for column in self.columns}
+    def served(self) -> dict[str, Any]:
+        return {"kind": "table", "columns": list(self.columns)}
+
+    def warn_of_unfamiliar(self, inputs: Inputs) -> None:
+        warn_of_unfamiliar_cells(frame_of(inputs, self.columns), self.columns)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -70,12 +71,10 @@ class TableEncoder(Encoder):
         return (numbers + sum(len(column["vocabulary"]) for column in self._of_kind(CATEGORY)),)
 
     def reader(self, inputs: Inputs) -> Reader:
-        kinds = self.column_kinds
-        if not isinstance(inputs, Table):
-            raise SgnError(f"This model reads tables with the columns {some(kinds, 10)}.")
-        frame = select_columns(inputs.frame, list(kinds), "the table")
+        kinds = schema_of(self.served()) or {}
+        frame = select_columns(frame_of(inputs, self.columns), list(kinds), "the table")
         if list(kinds_of(frame).values()) != [column["kind"] for column in self.columns]:
-            frame = parse_columns(frame, "the table", kinds)
+            frame = parse_columns(frame, "the table", kinds)[0]
         categories = self._of_kind(CATEGORY)
         codes = np.empty((len(frame), len(categories)), np.int32)
         for place, column in enumerate(categories):

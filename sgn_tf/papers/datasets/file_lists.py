@@ -7,7 +7,7 @@ import numpy as np
 
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf.data.dataset import Examples, Label
-from sgn_tf.data.inputs import ImageFiles
+from sgn_tf.kinds.images.inputs import ImageFiles
 
 _SPOT_CHECKS = 32
 

@@ -1,9 +1,12 @@
 """Chooses the reader for a published dataset."""
 
 from dataclasses import replace
+from typing import Any
 
 from sgn_tf._util.errors import require, unknown_name
 from sgn_tf.data.dataset import Source
+from sgn_tf.data.options import ReadOptions
+from sgn_tf.formats.base import Format
 from sgn_tf.papers.datasets import tfds
 from sgn_tf.papers.datasets.cifar_n import find_label_file, label_set, read_cifar_n
 from sgn_tf.papers.datasets.clothing1m import find_clothing1m, read_clothing1m
@@ -11,6 +14,20 @@ from sgn_tf.papers.datasets.webvision import find_webvision, read_webvision
 
 _CIFAR_CLASSES = {"cifar10n": 10, "cifar100n": 100}
 LAYOUTS = (*_CIFAR_CLASSES, "webvision", "clothing1m")
+
+
+class Published(Format):
+    def accepts(self, source: Any, options: ReadOptions) -> bool:
+        return bool(options.layout) or (isinstance(source, str) and source.startswith(tfds.PREFIX))
+
+    def read(self, source: Any, options: ReadOptions) -> Source:
+        return read_paper_source(
+            source and str(source),
+            layout=options.layout,
+            label_column=options.label_column,
+            label_file=options.label_file,
+            test_data=options.test_data and str(options.test_data),
+        )
 
 
 def label_set_name(layout: str, label_column: str) -> str:

@@ -16,8 +16,11 @@ import numpy as np
 from sgn_tf._util.errors import SgnError, require, some, unknown_name
 from sgn_tf._util.files import PARTIAL_PREFIX, cache_directory
 from sgn_tf._util.progress import log, progress_bar
+from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.data.dataset import Examples, Label, Source
-from sgn_tf.data.inputs import Arrays, ImageFiles
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.kinds import array_inputs
+from sgn_tf.kinds.images.inputs import ImageFiles
 
 PREFIX = "tfds:"
 
@@ -28,8 +31,7 @@ _INDEX = "index.npz"
 
 def import_tfds() -> Any:
     """TFDS, with its look-ups in Google's cloud storage switched off."""
-    # Keeps TensorFlow's file system from asking a metadata server for credentials.
-    os.environ.setdefault("NO_GCE_CHECK", "true")
+    start_tensorflow()  # which keeps its file system from asking a metadata server for credentials
     import tensorflow_datasets
 
     # There is no public switch for the look-up that a builder makes when it is constructed.
@@ -173,14 +175,14 @@ class PreparedDataset:
         examples = Examples(inputs, np.array(self.class_names, object)[codes], rows, rows)
         return examples if (codes >= 0).all() else examples.take(np.flatnonzero(codes >= 0))
 
-    def _decoded(self, split: str) -> tuple[Arrays, np.ndarray]:
+    def _decoded(self, split: str) -> tuple[Inputs, np.ndarray]:
         count = self._splits[split].num_examples
         images = np.empty((count, *self._features[self._image_key].shape), np.uint8)
         codes = np.empty(count, np.int64)
         for number, batch in enumerate(self._batches(split, decode=True)):
             place = slice(number * _BATCH_SIZE, (number + 1) * _BATCH_SIZE)
             images[place], codes[place] = batch[self._image_key], batch[self._label_key]
-        return Arrays(images), codes
+        return array_inputs(images), codes
 
     def _unpacked(self, split: str) -> tuple[ImageFiles, np.ndarray]:
         """The split as files in the cache, because records cannot be read in a random order."""

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from sgn_tf.papers.experiments.panels import Panel
-    from sgn_tf.papers.experiments.results import Result
+from typing import Any, NamedTuple
 
 
 class PaperDataset(NamedTuple):
@@ -88,7 +84,7 @@ class Experiment:
     cells: Sequence[Cell] = ()
     reduced_cells: Sequence[Cell] = ()  # where a reduced scale has a grid of its own
     measures: Sequence[Measure] = (TEST_ACCURACY,)
-    panels: Callable[[Sequence[Result]], list[Panel]] | None = None
+    panels: Callable[..., list[Any]] | None = None  # a figure's panels, from the results
     seeds: int = 5
     # For each method, the values that the paper searched.
     searches: Mapping[str, Mapping[str, Sequence[float]]] = field(default_factory=dict)

@@ -11,7 +11,6 @@ from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.papers.experiments.grid import Grid, Run, Shard
 from sgn_tf.papers.experiments.probes import probes_for
-from sgn_tf.training.fitting import data_json
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 from sgn_tf.training.tensorflow.memory import graphs_released
 
@@ -66,6 +65,8 @@ def _train(grid: Grid, run: Run, dataset: Dataset) -> None:
 
 def _require_same_run(run: Run, dataset: Dataset) -> None:
     try:
-        run.directory.check_same_run(run.recipe.request, data_json(dataset))
+        run.directory.check_same_run(
+            run.recipe.request, dataset.read_as(run.directory.reading()).to_json()
+        )
     except Advised as error:
         raise SgnError(f"{error.cause} Delete that run, or choose another --output.") from error

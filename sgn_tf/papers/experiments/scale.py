@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sgn_tf.formats.sources import read_cells
 from sgn_tf.papers.experiments.declarations import DATASETS, LABEL_SETS, Condition
 
 if TYPE_CHECKING:
@@ -142,11 +143,8 @@ class Scale:
     @cached_property
     def _columns(self) -> list[str] | None:
         """The columns of labels in the local data, or None if it is no manifest or table."""
-        from sgn_tf.formats import cells
-        from sgn_tf.formats import sheets as tables
-
         path = Path(self.data or "")
-        if not path.is_file() or path.suffix.lower() not in cells.SUFFIXES:
+        if not path.is_file() or path.suffix.lower() == ".npz":
             return None
-        sheet, names = tables.Sheet(path), (self.label_column, "label", "clean", *LABEL_SETS)
+        sheet, names = read_cells(path), (self.label_column, "label", "clean", *LABEL_SETS)
         return [name for name in dict.fromkeys(names) if sheet.find(name)]

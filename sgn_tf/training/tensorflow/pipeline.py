@@ -15,12 +15,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from sgn_tf._util.errors import SgnError, require, some
+from sgn_tf._util.errors import require
 from sgn_tf._util.quotas import first_of_each_class
 from sgn_tf.data.dataset import Examples
-from sgn_tf.data.inputs import ImageFiles, Inputs
+from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.encoder import Encoder, Reader
-from sgn_tf.kinds.images.scan import scan
 from sgn_tf.runs.settings import Training
 
 _MOST_BATCHES_AT_ONCE = 16
@@ -37,18 +36,8 @@ def reading_files(*inputs: Inputs) -> Iterator[None]:
         if not re.search("ReadFile|Decode(Jpeg|Png|Image)|PyFunc", error.message):
             raise
         # The decoder's error does not say which file it had.
-        for files in (part for part in inputs if isinstance(part, ImageFiles)):
-            scanned, _, problems = scan(files.root, files.paths.tolist())
-            unreadable = [f"{files.paths[at]} ({reason})" for at, reason in problems.items()]
-            unusual = set(scanned.paths[scanned.needs_pillow]) - set(
-                files.paths[files.needs_pillow]
-            )
-            unreadable = unreadable or sorted(unusual)
-            if unreadable:
-                raise SgnError(
-                    f"Cannot read {some(unreadable)} in {files.root}. Put a plain JPEG or PNG "
-                    "there, then run the same command again."
-                ) from error
+        for part in inputs:
+            part.require_readable()
         raise
 
 

@@ -56,5 +56,5 @@ def compile_steps(trainer: Trainer, batches: Iterator[Any]) -> TakeSteps:
 
 
 def _loops_in_graph(trainer: Trainer) -> bool:
-    is_small = not trainer.schedule.task.convolutional
+    is_small = not trainer.schedule.task.slow
     return is_small and trainer.distribute_strategy is tf.distribute.get_strategy()

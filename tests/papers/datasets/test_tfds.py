@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.data.inputs import ImageFiles
+from sgn_tf.kinds.images.inputs import ImageFiles
 from sgn_tf.papers.datasets import read_paper_source
 from sgn_tf.papers.datasets import tfds as reader
 from tests import miniature

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -14,9 +13,6 @@ import tensorflow as tf
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import cache_directory
 from sgn_tf._util.progress import progress_bar
-from sgn_tf.data.inputs import Arrays, ImageFiles
-from sgn_tf.kinds.encoder import Reader
-from sgn_tf.training.tensorflow.pipeline import untuned
 
 # Maps pixels [B, H, W, 3] from 0 to 255 to features [B, F].
 Extractor = Callable[[tf.Tensor], tf.Tensor]
@@ -25,17 +21,16 @@ _BATCH_SIZE = 8
 
 
 def cached_features(
-    images: Arrays | ImageFiles,
-    read: Reader,
+    keys: Sequence[bytes],
+    read: Extractor,
     extractor_name: str,
     load_extractor: Callable[[], Extractor],
 ) -> np.ndarray:
-    """Features [N, F] of `images`. The extractor is loaded only if some are not in the cache.
+    """Features [N, F] of the examples with these content keys.
 
-    Entries are keyed by an image's content, so they survive renaming, relabelling and another
-    split. `extractor_name` must change whenever the features would.
+    The extractor is loaded only if some are not in the cache. Entries survive renaming, relabelling
+    and another split. `extractor_name` must change whenever the features would.
     """
-    keys = _content_keys(images)
     with _open_cache(extractor_name) as cache:
 
         def stored(key: bytes) -> bytes:
@@ -77,22 +72,12 @@ def _open_cache(extractor_name: str) -> Iterator[sqlite3.Connection]:
 
 
 def _extract(
-    positions: list[int], read: Reader, extractor: Extractor
+    positions: list[int], read: Extractor, extractor: Extractor
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     extract = tf.function(extractor, jit_compile=True, autograph=False)
-    batches = tf.data.Dataset.from_tensor_slices(positions).batch(_BATCH_SIZE)
+    read = tf.function(read, [tf.TensorSpec([None], tf.int32)], autograph=False)
     with progress_bar("Features", len(positions), "image") as bar:
-        for batch, pixels in untuned(batches.map(lambda at: (at, read(at))).prefetch(1)):
-            yield batch.numpy(), extract(pixels).numpy()
+        for start in range(0, len(positions), _BATCH_SIZE):
+            batch = np.array(positions[start : start + _BATCH_SIZE], np.int32)
+            yield batch, extract(read(batch)).numpy()
             bar.update(len(batch))
-
-
-def _content_keys(images: Arrays | ImageFiles) -> list[bytes]:
-    if isinstance(images, ImageFiles):
-        contents = (Path(path).read_bytes() for path in images.full_paths())
-    else:
-        contents = (str(image.shape).encode() + image.tobytes() for image in images.values)
-    try:
-        return [hashlib.sha256(content).digest() for content in contents]
-    except OSError as error:
-        raise SgnError(f"Cannot read {error.filename}: {error.strerror}.") from error

@@ -1,0 +1,80 @@
+"""How a source is to be read: one value, which goes from the flags to the reader."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, Literal
+
+from sgn_tf._util.errors import require
+from sgn_tf._util.validation import check_choice
+from sgn_tf.data.inputs import Schema
+from sgn_tf.data.noise import parse_noise
+
+# Numbers the rules by which files are read. A run is always read by those that it began with.
+READING = 1
+
+_ALWAYS_STORED = 9  # the options of the first release
+
+
+def _option(default: Any, metavar: str | None = None, help: str = "") -> Any:
+    """An argument of `load_dataset` and a gin name. With a `metavar` it is also a flag."""
+    return field(default=default, metadata={"metavar": metavar, "help": help})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    label_column: str = _option("label", "NAME", "default: label")
+    clean_label_column: str | None = _option(None, "NAME", "true labels, which only score an audit")
+    id_column: str | None = _option(None, "NAME", "names each row of a table; not a feature")
+    ignore_columns: Sequence[str] = _option((), "A,B", "columns that are not features")
+    noise: str | None = _option(
+        None, "KIND:RATE", "add synthetic noise: symmetric, symmetric-other, asymmetric or pair"
+    )
+    validation_fraction: float = _option(0.1)
+    seed: int = _option(0)
+    layout: str | None = _option(None)
+    label_file: str | None = _option(None, "FILE", "the published labels, for the CIFAR-N recipes")
+
+    # When testing, the examples are `test or train` of the result. When predicting, they are
+    # `train`, with blank labels. Either way, columns that only training needs may be absent.
+    purpose: Literal["training", "testing", "predicting"] = "training"
+    labels: Any = None  # given apart from the inputs
+    test_data: Any = None  # for a layout, which reads its own
+    schema: Schema | None = None  # makes any sheet a table of these columns
+    skip_totals: bool = False  # when predicting
+    reading: int = READING
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], **internal: Any) -> ReadOptions:
+        """Checks a user's options, and spells them as they are stored."""
+        spelled: dict[str, Any] = {}
+        for name, value in given.items():
+            check_choice("option", name, OPTIONS)
+            if OPTIONS[name].default == ():
+                value = [value] if isinstance(value, str | numbers.Real) else list(value)
+            spelled[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        fraction, seed = spelled.pop("validation_fraction", 0.1), spelled.pop("seed", 0)
+        require(
+            isinstance(fraction, numbers.Real) and 0 <= float(fraction) < 1,
+            f"validation_fraction must be at least 0 and below 1, not {fraction!r}.",
+        )
+        require(
+            isinstance(seed, numbers.Integral) and int(seed) >= 0,
+            f"The seed must be a whole number from 0 up, not {seed!r}.",
+        )
+        if spelled.get("noise") is not None:
+            spelled["noise"] = str(parse_noise(spelled["noise"]))
+        return cls(validation_fraction=float(fraction), seed=int(seed), **spelled, **internal)
+
+    def to_json(self) -> dict[str, Any]:
+        """A later option appears only if it is set, so that it renames no default run folder."""
+        values: dict[str, Any] = {
+            name: [] if getattr(self, name) == () else getattr(self, name) for name in OPTIONS
+        }
+        return {n: v for at, (n, v) in enumerate(values.items()) if v or at < _ALWAYS_STORED}
+
+
+OPTIONS: dict[str, Field] = {f.name: f for f in fields(ReadOptions) if f.metadata}

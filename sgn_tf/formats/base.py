@@ -1,0 +1,88 @@
+"""The interface of a format."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sgn_tf._util.errors import require, some
+from sgn_tf._util.files import escape_cell
+from sgn_tf._util.progress import log
+from sgn_tf.data.dataset import Label, Source
+from sgn_tf.data.options import ReadOptions
+
+DROP = -1
+
+
+@dataclass(frozen=True)
+class Corrections:
+    source: Path
+    output: Path
+    options: ReadOptions  # by which `source` was audited
+    class_names: Sequence[Label]
+    audited: Mapping[int, int]  # each audited row's class
+    outcomes: Mapping[int, int]  # and its class from now on, or `DROP`
+
+
+class Format(ABC):
+    suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that it reads
+    copies: ClassVar[tuple[str, ...]] = ()  # of the corrected copies that it writes
+
+    def accepts(self, source: Any, options: ReadOptions) -> bool:
+        """A file or folder comes as an absolute `Path`."""
+        return isinstance(source, Path) and source.name.lower().endswith(self.suffixes)
+
+    @abstractmethod
+    def read(self, source: Any, options: ReadOptions) -> Source: ...
+
+    def write(self, corrections: Corrections) -> None:
+        """Is asked only for an output that ends in one of `copies`."""
+        raise NotImplementedError
+
+
+def blank_labels(count: int) -> np.ndarray:
+    return np.full(count, None)
+
+
+def refuse_columns(options: ReadOptions, source: str) -> None:
+    """For a source that has none."""
+    if options.purpose != "training":
+        return
+    if options.label_column != "label":
+        log.warning(
+            f"{source} has no columns, so the label column {options.label_column!r} is not used."
+        )
+    given = (options.clean_label_column, options.id_column, *options.ignore_columns)
+    named = some(repr(name) for name in given if name)
+    require(
+        not named,
+        f"{source} has no columns, so {named} cannot be found. Only manifests and tables do.",
+    )
+
+
+def changed(source: Path) -> str:
+    return (
+        f"{source} has changed since the audit, so its rows may have moved. Restore it, or run "
+        "the audit again."
+    )
+
+
+def paths_from(output: Path, root: Path, paths: Sequence[str]) -> list[str]:
+    """`paths`, which start from `root`, as they are reached from the folder of `output`."""
+    try:
+        way = Path(os.path.relpath(root.resolve(), output.parent.resolve())).as_posix()
+    except ValueError:  # another drive
+        way = root.as_posix()
+
+    def moved(path: str) -> str:
+        if way != "." and path and not os.path.isabs(path):  # noqa: PTH117
+            path = f"{way}/{path}"
+        return path if escape_cell(path) == path else f"./{path}"
+
+    return [moved(path) for path in paths]

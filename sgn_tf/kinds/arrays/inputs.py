@@ -1,0 +1,93 @@
+"""Numbers in memory, one example per entry of the first axis."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from sgn_tf._util.errors import SgnError, require
+from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Answer, Ask, Inputs, Previews, in_batches
+from sgn_tf.data.previews import previews_of_frame
+from sgn_tf.kinds.images.thumbnails import array_address
+from sgn_tf.runs.settings import ModelOptions
+
+_ROWS_PER_REQUEST = 1024
+_NUMBERS_PER_REQUEST = 1 << 19
+_SMALLEST_PICTURE_SIDE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays(Inputs):
+    encoders: ClassVar = {"array": "sgn_tf.kinds.arrays.encoder:ArrayEncoder"}
+    values: np.ndarray
+
+    @classmethod
+    def of_array(cls, values: np.ndarray) -> Inputs | None:
+        return Arrays(values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def example_shape(self) -> tuple[int, ...]:
+        return self.values.shape[1:]
+
+    @property
+    def default_backbone(self) -> str:
+        shape = self.example_shape
+        return "cnn4" if len(shape) in (2, 3) and min(shape[:2]) >= 16 else "mlp"
+
+    def take(self, positions: np.ndarray) -> Self:
+        return type(self)(self.values[positions])
+
+    def describe(self) -> str:
+        return f"arrays of shape {self.example_shape}"
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(f"{self.values.dtype}{self.values.shape}".encode())
+        digest.update(np.ascontiguousarray(self.values).data)
+        return digest.hexdigest()
+
+    def content_keys(self) -> list[bytes]:
+        shape = str(self.example_shape).encode()
+        return [hashlib.sha256(shape + row.tobytes()).digest() for row in self.values]
+
+    def previews(self, positions: np.ndarray) -> Previews:
+        import pandas as pd
+
+        shape = self.example_shape
+        if looks_like_picture(shape) and min(shape[:2]) >= _SMALLEST_PICTURE_SIDE:
+            return Previews(array_address(self.values[at]) for at in positions)
+        shown = self.values.reshape(len(self), -1)[:, :MOST_COLUMNS_SHOWN]
+        return previews_of_frame(pd.DataFrame(shown).add_prefix("x"), positions, math.prod(shape))
+
+    def fit_encoder(self, options: ModelOptions) -> Any:
+        from sgn_tf.kinds.arrays.encoder import ArrayEncoder
+
+        return ArrayEncoder.fit(self)
+
+    @staticmethod
+    def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:
+        values = shaped(inputs, tuple(served["shape"]))
+        size = min(_NUMBERS_PER_REQUEST // values[0].size + 1, _ROWS_PER_REQUEST)
+        return in_batches(ask, {"inputs": values}, size)
+
+
+def looks_like_picture(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+
+
+def shaped(inputs: Inputs, shape: tuple[int, ...]) -> np.ndarray:
+    """The values for a model that reads examples of `shape`."""
+    if not isinstance(inputs, Arrays):
+        raise SgnError(f"This model reads arrays of shape {shape}: give an .npz file that has x.")
+    require(
+        inputs.example_shape in (shape, (math.prod(shape),), (*shape, 1)),
+        f"This model reads examples of shape {shape}, but these have shape {inputs.example_shape}.",
+    )
+    return inputs.values.reshape(-1, *shape)

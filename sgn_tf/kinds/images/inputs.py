@@ -1,0 +1,196 @@
+"""Images, as files on disk or as bytes in memory."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import math
+import os
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sgn_tf._util.errors import SgnError, require, some
+from sgn_tf.data.inputs import Answer, Ask, Inputs, Previews
+from sgn_tf.kinds.arrays.inputs import Arrays, looks_like_picture
+from sgn_tf.kinds.images.pixels import as_shown, common_size, read_pixels
+from sgn_tf.kinds.images.thumbnails import array_address, file_address
+from sgn_tf.runs.settings import ModelOptions
+
+# Without --image-size, larger photographs shrink to this, which a laptop can train on.
+_LARGEST_DEFAULT_SIDE = 64
+_IMAGES_PER_REQUEST = 32
+_BYTES_PER_REQUEST = 32 << 20
+
+
+class Images(Inputs):
+    encoders: ClassVar = {
+        "image": "sgn_tf.kinds.images.encoder:ImageEncoder",
+        "features": "sgn_tf.kinds.images.frozen:FeatureEncoder",
+    }
+    are_files = True
+
+    @classmethod
+    def of_array(cls, values: np.ndarray) -> Inputs | None:
+        are_images = values.dtype == np.uint8 and looks_like_picture(values.shape[1:])
+        return ImageArrays(values) if are_images else None
+
+    @property
+    def are_grey(self) -> bool:
+        return bool(self.example_shape) and math.prod(self.example_shape[2:]) == 1
+
+    @abstractmethod
+    def natural_size(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def contents(self, position: int, with_pillow: bool = False) -> bytes:
+        """The image in a form that the graph decodes as a viewer would, or else no bytes."""
+
+    def describe(self) -> str:
+        return "images"
+
+    def fit_encoder(self, options: ModelOptions) -> Any:
+        from sgn_tf.kinds.images.encoder import ImageEncoder
+        from sgn_tf.kinds.images.frozen import FeatureEncoder
+        from sgn_tf.models.backbones import BACKBONES
+
+        if options.backbone in BACKBONES or options.fine_tune:
+            return ImageEncoder.fit(options, self)
+        return FeatureEncoder.fit(str(options.backbone), options.image_size, self)
+
+    @staticmethod
+    def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:
+        return require_images(inputs)._answers(ask)
+
+    def _answers(self, ask: Ask) -> Iterator[Answer]:
+        contents: list[bytes] = []
+        for end in range(1, len(self) + 1):
+            contents.append(self.contents(end - 1))
+            is_large = sum(map(len, contents)) > _BYTES_PER_REQUEST
+            if is_large or len(contents) == _IMAGES_PER_REQUEST or end == len(self):
+                try:
+                    yield from ask({"image_bytes": np.array(contents, dtype=object)})
+                except SgnError:
+                    yield from (self._alone(at, ask) for at in range(end - len(contents), end))
+                contents = []
+
+    def _alone(self, position: int, ask: Ask) -> Answer:
+        """For a batch that failed: a file has changed since its check, or only Pillow reads it."""
+        if contents := self.contents(position, with_pillow=True):
+            return ask({"image_bytes": np.array([contents], dtype=object)})[0]
+        return Answer(None, "missing or damaged when its turn came")
+
+
+class ImageArrays(Images, Arrays):
+    """Bytes of shape [N, H, W] or [N, H, W, 1, 3 or 4]."""
+
+    def natural_size(self) -> tuple[int, int]:
+        return self.values.shape[1], self.values.shape[2]
+
+    def previews(self, positions: np.ndarray) -> Previews:
+        return Previews(array_address(self.values[at]) for at in positions)
+
+    def contents(self, position: int, with_pillow: bool = False) -> bytes:
+        from PIL import Image
+
+        pixels = self.values[position]
+        pixels = pixels.reshape(pixels.shape[:2]) if self.are_grey else pixels
+        return _bitmap(as_shown(Image.fromarray(pixels)))
+
+
+@dataclass(frozen=True, eq=False)
+class ImageFiles(Images):
+    """Images that stay on disk until a batch needs them."""
+
+    root: Path
+    paths: np.ndarray  # of str objects, relative to `root` or absolute
+    # True where the graph's decoder would not show the image as a viewer does.
+    needs_pillow: np.ndarray
+    # One number per file that changes when the file does; None where files were not opened.
+    checksums: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def default_backbone(self) -> str:
+        return "cnn4"
+
+    def full_paths(self) -> Iterator[str]:
+        root = str(self.root)
+        # pathlib takes seconds over a million paths.
+        return (os.path.join(root, path) for path in self.paths)  # noqa: PTH118
+
+    def take(self, positions: np.ndarray) -> ImageFiles:
+        return replace(
+            self,
+            paths=self.paths[positions],
+            needs_pillow=self.needs_pillow[positions],
+            checksums=None if self.checksums is None else self.checksums[positions],
+        )
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(os.fsencode("\n".join(self.paths)))
+        if self.checksums is not None:
+            digest.update(self.checksums.tobytes())
+        return digest.hexdigest()
+
+    def content_keys(self) -> list[bytes]:
+        try:
+            return [hashlib.sha256(Path(path).read_bytes()).digest() for path in self.full_paths()]
+        except OSError as error:
+            raise SgnError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+    def previews(self, positions: np.ndarray) -> Previews:
+        return Previews(map(file_address, self.take(positions).full_paths()))
+
+    def natural_size(self) -> tuple[int, int]:
+        sample = self.take(np.linspace(0, len(self) - 1, min(len(self), 200)).astype(int))
+        area = math.prod(common_size(sample.full_paths()))
+        side = min(max(round(math.sqrt(area)), 8), _LARGEST_DEFAULT_SIDE)
+        return side, side
+
+    def root_of(self, ids: np.ndarray) -> Path | None:
+        return self.root if np.array_equal(ids, self.paths) else None
+
+    def contents(self, position: int, with_pillow: bool = False) -> bytes:
+        path = Path(self.root, self.paths[position])
+        try:
+            if with_pillow or self.needs_pillow[position]:
+                return _bitmap(read_pixels(str(path)))
+            return path.read_bytes()
+        except (OSError, SgnError):
+            return b""
+
+    def require_readable(self) -> None:
+        from sgn_tf.kinds.images.scan import scan
+
+        scanned, _, problems = scan(self.root, self.paths.tolist())
+        unusual = set(scanned.paths[scanned.needs_pillow]) - set(self.paths[self.needs_pillow])
+        names = [f"{self.paths[at]} ({why})" for at, why in problems.items()] or sorted(unusual)
+        require(
+            not names,
+            f"Cannot read {some(names)} in {self.root}. Put a plain JPEG or PNG there, then run "
+            "the same command again.",
+        )
+
+
+def require_images(inputs: Inputs) -> Images:
+    if not isinstance(inputs, Images):
+        raise SgnError(
+            "This model reads images: give an image, a folder, a manifest with a 'path' column, "
+            "or a uint8 array of shape [N, height, width] or [N, height, width, channels]."
+        )
+    return inputs
+
+
+def _bitmap(pixels: np.ndarray) -> bytes:
+    from PIL import Image
+
+    encoded = io.BytesIO()
+    Image.fromarray(pixels).save(encoded, "BMP")  # lossless, and the quickest to write and read
+    return encoded.getvalue()

@@ -1,0 +1,64 @@
+"""Pretrained image backbones."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from sgn_tf._util.errors import require
+from sgn_tf.models.backbones import BACKBONES, Backbone, on_images
+from sgn_tf.models.presets import Preset
+
+# Smaller inputs ruin pretrained features, even where the images themselves are tiny.
+DEFAULT_IMAGE_SIZE = 224
+
+_SMALLEST_IMAGE_SIZE = 16
+_CLASS_TOKENS = ("cls_token", "class_token", "class_embedding")
+# DINOv2 reads its mask token only in pretraining, so it gets no gradient. Its resized position
+# embeddings are resized again by every save and load, which would undo their training.
+_NEVER_TRAINED = ("mask_token", "interpolated_position_embeddings")
+
+
+def is_pretrained(name: str) -> bool:
+    """Whether `name` is `hf://…` or a path. Built-in names win over folders called the same."""
+    return name not in BACKBONES and (Path(name).name != name or Path(name).is_dir())
+
+
+def pretrained_backbone(name: str, image_size: int | None = None) -> Backbone:
+    """The model `name` with trainable weights, which every `build` loads anew."""
+    size = checked_size(image_size)
+    preset = Preset.find(name)
+
+    def build(images: keras.KerasTensor) -> keras.KerasTensor:
+        height, width = images.shape[1:3]
+        require(height == width, f"{name} reads square images: set --image-size.")
+        model = preset.load(height)
+        for variable in model.weights:
+            if variable.name in _NEVER_TRAINED:
+                variable.trainable = False
+        return pooled(model, images)
+
+    return Backbone(
+        build=on_images(name, build, smallest=_SMALLEST_IMAGE_SIZE, rgb=True),
+        image_size=size,
+        statistics=preset.statistics,
+    )
+
+
+def checked_size(image_size: int | None) -> int:
+    size = DEFAULT_IMAGE_SIZE if image_size is None else image_size
+    require(
+        size >= _SMALLEST_IMAGE_SIZE,
+        f"--image-size must be at least {_SMALLEST_IMAGE_SIZE} for a pretrained model, not {size}.",
+    )
+    return size
+
+
+def pooled(model: keras.Model, images: Any, **options: bool) -> Any:
+    """A transformer's class token, or else the mean over all positions."""
+    outputs = model(keras.tree.map_structure(lambda _: images, model.input), **options)
+    (outputs,) = keras.tree.flatten(outputs)
+    rank = len(outputs.shape)
+    if rank == 3 and any(variable.name in _CLASS_TOKENS for variable in model.weights):
+        return outputs[:, 0]
+    return outputs if rank == 2 else keras.ops.mean(outputs, axis=list(range(1, rank - 1)))
