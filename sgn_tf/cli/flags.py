@@ -48,8 +48,11 @@ def add_data_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--test-data", metavar="SOURCE", help="trusted test data in the same form")
     for name, option in _DATA_FLAGS.items():
-        is_list = {"type": split_names, "action": "extend"} if option.default == () else {}
-        add(f"--{name.replace('_', '-')}", **option.metadata, **is_list)
+        repeats = {"action": "append"} if option.default == () else {}
+        listed = (
+            {"type": split_names, "action": "extend"} if "," in option.metadata["metavar"] else {}
+        )
+        add(f"--{name.replace('_', '-')}", **option.metadata, **repeats | listed)
 
 
 def add_training_flags(parser: argparse.ArgumentParser) -> None:

@@ -36,19 +36,17 @@ class Examples:
     rows: np.ndarray  # place in the user's input, from 0; skipped rows leave gaps
     ids: np.ndarray  # relative path, value of the id column, or row
     clean_labels: np.ndarray | None = None  # only ever used to score an audit
+    groups: np.ndarray | None = None  # whole numbers; rows that share one stay together
+    verified: np.ndarray | None = None  # true where a person has confirmed the label
+    votes: np.ndarray | None = None  # [N, annotators], like `labels`; blank or -1 for no vote
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, positions: np.ndarray) -> Self:
-        return replace(
-            self,
-            inputs=self.inputs.take(positions),
-            labels=self.labels[positions],
-            rows=self.rows[positions],
-            ids=self.ids[positions],
-            clean_labels=None if self.clean_labels is None else self.clean_labels[positions],
-        )
+        given = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        taken: dict[str, Any] = {name: values[positions] for name, values in given.items()}
+        return replace(self, inputs=self.inputs.take(positions), **taken)
 
     def sample(self, most: int) -> Self:
         """Up to `most` examples, the same at every call."""
@@ -71,6 +69,7 @@ class Source:
     test: Examples | None = None
     skipped: tuple[Skipped, ...] = ()
     class_names: tuple[Label, ...] | None = None  # where the source fixes their order
+    unlabelled: Examples | None = None  # numbered among the training and validation rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +85,8 @@ class Dataset:
     options: Mapping[str, Any] = field(default_factory=dict)  # arguments of `load_dataset`
     # A source's own validation split may have been checked, so it cannot show the rest's noise.
     has_own_validation: bool = False
+    unlabelled: Examples | None = None
+    origin_digest: str | None = None  # of `origin`, taken before it was read
     reading: int = READING
     _reread: Callable[..., Dataset] | None = None
 

@@ -14,7 +14,7 @@ from sgn_tf.data.inputs import Schema
 from sgn_tf.data.noise import parse_noise
 
 # Numbers the rules by which files are read. A run is always read by those that it began with.
-READING = 1
+READING = 2
 
 _ALWAYS_STORED = 9  # the options of the first release
 
@@ -37,6 +37,17 @@ class ReadOptions:
     seed: int = _option(0)
     layout: str | None = _option(None)
     label_file: str | None = _option(None, "FILE", "the published labels, for the CIFAR-N recipes")
+    text_columns: Sequence[str] = _option((), "A,B", "read these as free text")
+    category_columns: Sequence[str] = _option((), "A,B", "read these as categories")
+    number_columns: Sequence[str] = _option((), "A,B", "read these as numbers or dates")
+    split_column: str | None = _option(None, "NAME", "says train, validation or test")
+    group_column: str | None = _option(None, "NAME", "rows of one group are never split up")
+    verified_column: str | None = _option(None, "NAME", "true where a person confirmed the label")
+    unlabelled: Sequence[str] = _option((), "VALUE", "a label that means none; repeatable")
+    annotator_column: str | None = _option(None, "NAME", "with a line per vote: who voted")
+    vote_columns: Sequence[str] = _option((), "A,B", "with a column per annotator: those columns")
+    image_root: str | None = _option(None, "DIR", "where a manifest's images are")
+    sheet: str | None = _option(None, "NAME", "the workbook's sheet to read")
 
     # When testing, the examples are `test or train` of the result. When predicting, they are
     # `train`, with blank labels. Either way, columns that only training needs may be absent.
