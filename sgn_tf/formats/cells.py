@@ -60,8 +60,8 @@ def table_in(rows: Iterator[Row], path: Path) -> pd.DataFrame:
         if filled_width(row) > width:
             raise SgnError(
                 f"Row {number:,} of {path} (counting from 0: {some(row, 3)}) has "
-                f"{filled_width(row)} cells, but the header ({some(header, 3)}) has {width}. Put quotes "
-                "around cells that hold the separator."
+                f"{filled_width(row)} cells, but the header ({some(header, 3)}) has {width}. "
+                "Put quotes around cells that hold the separator."
             )
         return [*row[:width], *[""] * (width - len(row))]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import tensorflow as tf
@@ -25,7 +25,7 @@ class Servable:
     class_names: tuple[Label, ...]
     # The `kind` of input, with an array's `shape` or a table's `columns`.
     inputs: dict[str, Any]
-    options: ReadOptions  # by which new data is read as the training data was
+    options: ReadOptions = field(default_factory=ReadOptions)  # for new data
     owner: object = None  # keeps the signature's variables alive
 
     @classmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import keras
@@ -42,7 +42,8 @@ class Fitted:
     history: list[Record]
     metrics: Record
     early_opinions: Mapping[str, Opinions]  # by the fingerprint of each split
-    options: ReadOptions  # by which new data is read as the training data was
+    # By which new data is read as the training data was.
+    options: ReadOptions = field(default_factory=ReadOptions)
     strategy: tf.distribute.Strategy | None = None
 
     @classmethod

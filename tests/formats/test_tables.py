@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.data.cell_text import find_column
+from sgn_tf.data.cell_text import as_text, find_column
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.formats import cells
+from sgn_tf.formats import sheets
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.formats.sources import read_cells, read_unlabelled
 
@@ -98,7 +98,7 @@ def test_typed_sources_give_the_same_table(tmp_path):
         assert_is_the_table(load_dataset(source, validation_fraction=0))
     assert_is_the_table(load_dataset(frame, frame["label"], validation_fraction=0))
     for name in ("table.parquet", "table.XLSX"):
-        assert read_cells(tmp_path / name).frame.iloc[3].tolist() == [
+        assert read_cells(tmp_path / name).frame.apply(as_text).iloc[3].tolist() == [
             "3",
             "Zürich",
             "True",
@@ -310,7 +310,7 @@ def test_bad_tables_are_refused_by_name(load, contents, options, message):
 
 
 def test_a_file_past_the_limit_is_refused(load, monkeypatch):
-    monkeypatch.setattr(cells, "MOST_BYTES", 10)
+    monkeypatch.setattr(sheets, "MOST_BYTES", 10)
     with pytest.raises(SgnError, match="limit of 10 bytes"):
         load(CLEAN)
 
