@@ -10,6 +10,7 @@ KINDS: PartTable = {
     "images": "sgn_tf.kinds.images.inputs:Images",
     "array": "sgn_tf.kinds.arrays.inputs:Arrays",
     "table": "sgn_tf.kinds.tables.inputs:Table",
+    "text": "sgn_tf.kinds.text.inputs:Texts",
 }
 
 

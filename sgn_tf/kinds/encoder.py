@@ -31,6 +31,7 @@ class Encoder(ABC):
     """
 
     kind: ClassVar[str]
+    tabular: ClassVar[bool] = False  # whether trees and other learners join the default network
     mean: Sequence[float] = (0.0,)
     deviation: Sequence[float] = (1.0,)
 
@@ -55,8 +56,7 @@ class Encoder(ABC):
     def served(self) -> dict[str, Any]:
         """What an export tells its clients: the `kind` in `KINDS`, and what its `answers` needs."""
 
-    @staticmethod
-    def backbone(options: ModelOptions) -> Backbone:
+    def backbone(self, options: ModelOptions) -> Backbone:
         """The network that is trained on what this encoder gives."""
         needs_images = "needs images: files, or a uint8 array of shape [N, height, width, ...]."
         require(options.backbone in BACKBONES, f"The backbone {options.backbone} {needs_images}")
@@ -70,6 +70,14 @@ class Encoder(ABC):
 
     def warn_of_unfamiliar(self, inputs: Inputs) -> None:  # noqa: B027
         """Of inputs unlike those of training, which a model would answer without complaint."""
+
+    def remarks(self, parts: Sequence[Inputs]) -> list[str]:
+        """Sentences for a report on these inputs, about what the model does not get to see."""
+        return []
+
+    def matrix(self, inputs: Inputs) -> Any:
+        """What `reader` gives, as NumPy or sparse rows for the learners, if they can join."""
+        return None
 
     def crop(self, batch: tf.Tensor) -> tf.Tensor:
         """Removes any margin that the reader leaves for random crops."""

@@ -1,0 +1,1 @@
+"""Free text, alone or beside the other columns of a table."""
