@@ -23,6 +23,14 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Column(NamedTuple):
+    """What became of a sheet's column."""
+
+    name: str
+    role: str  # such as "label", "number" or "left out"
+    reason: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
     """Inputs with their identity and labels.
@@ -38,7 +46,8 @@ class Examples:
     clean_labels: np.ndarray | None = None  # only ever used to score an audit
     groups: np.ndarray | None = None  # whole numbers; rows that share one stay together
     verified: np.ndarray | None = None  # true where a person has confirmed the label
-    votes: np.ndarray | None = None  # [N, annotators], like `labels`; blank or -1 for no vote
+    votes: np.ndarray | None = None  # tuples of (annotator, label) pairs, in the user's own values
+    weights: np.ndarray | None = None  # how much each row counts in training
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -57,12 +66,13 @@ class Examples:
     def fingerprint(self) -> str:
         """Changes with the inputs or the given labels, and never with the clean ones."""
         labels = self.labels.astype("<i8").tobytes()
-        return hashlib.sha256(self.inputs.fingerprint().encode() + labels).hexdigest()
+        weights = b"" if self.weights is None else self.weights.astype("<f8").tobytes()
+        return hashlib.sha256(self.inputs.fingerprint().encode() + labels + weights).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """What a reader found. Rows of `validation` are numbered after those of `train`."""
+    """What a reader found. No row of `validation` has the number of one of `train`."""
 
     train: Examples
     validation: Examples | None = None
@@ -70,6 +80,7 @@ class Source:
     skipped: tuple[Skipped, ...] = ()
     class_names: tuple[Label, ...] | None = None  # where the source fixes their order
     unlabelled: Examples | None = None  # numbered among the training and validation rows
+    columns: tuple[Column, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +96,8 @@ class Dataset:
     options: Mapping[str, Any] = field(default_factory=dict)  # arguments of `load_dataset`
     # A source's own validation split may have been checked, so it cannot show the rest's noise.
     has_own_validation: bool = False
-    unlabelled: Examples | None = None
+    unlabelled: Examples | None = None  # with labels of -1; they also count as skipped
+    columns: tuple[Column, ...] = ()
     origin_digest: str | None = None  # of `origin`, taken before it was read
     reading: int = READING
     _reread: Callable[..., Dataset] | None = None

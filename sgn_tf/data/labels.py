@@ -51,9 +51,12 @@ def typed_labels(texts: Sequence[str]) -> np.ndarray:
     return np.array(texts, dtype=object)
 
 
-def are_blank(labels: np.ndarray) -> np.ndarray:
+def are_blank(labels: np.ndarray, unlabelled: Sequence[Any] = ()) -> np.ndarray:
+    """Whether each label is missing, or is one of the values that stand for none."""
     values, inverse = _distinct(labels)
-    return np.array([value is None for value in values], dtype=bool)[inverse]
+    marks = {_respelled(str(mark).strip()) for mark in unlabelled}
+    blank = [value is None or _respelled(str(value)) in marks for value in values]
+    return np.array(blank, dtype=bool)[inverse]
 
 
 def find_classes(labels: Sequence[np.ndarray]) -> tuple[Label, ...]:

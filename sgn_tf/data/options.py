@@ -66,6 +66,7 @@ class ReadOptions:
             check_choice("option", name, OPTIONS)
             if OPTIONS[name].default == ():
                 value = [value] if isinstance(value, str | numbers.Real) else list(value)
+                value = [str(part) for part in value]
             spelled[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
         fraction, seed = spelled.pop("validation_fraction", 0.1), spelled.pop("seed", 0)
         require(

@@ -19,6 +19,7 @@ from sgn_tf.data.labels import are_blank, find_classes, positions_in, warn_of_lo
 from sgn_tf.data.noise import Noise, corrupt, flip_targets, parse_noise
 from sgn_tf.data.options import READING, ReadOptions
 from sgn_tf.data.splits import split
+from sgn_tf.formats.digests import source_digest
 from sgn_tf.formats.digits import DIGITS
 from sgn_tf.formats.sources import is_path, located, read_source
 
@@ -58,7 +59,10 @@ def read_dataset(
     test_data, given["label_file"] = located(test_data), located(given.get("label_file"))
     options = ReadOptions.of(given, reading=reading)
 
-    source = _without_blank_labels(_read(data, labels, test_data, options))
+    origin = data if isinstance(data, Path) else None
+    # Taken first, so that any later edit shows. A paper's layout can hold a million files.
+    digest = source_digest(origin) if origin and not options.layout else None
+    source = _without_blank_labels(_read(data, labels, test_data, options), options)
     train, validation, test, class_names = _numbered(source)
     if options.noise is not None:
         noise, seed = parse_noise(options.noise), options.seed
@@ -77,7 +81,10 @@ def read_dataset(
         class_names,
         has_own_validation=source.validation is not None,
         skipped=source.skipped,
-        origin=data if isinstance(data, Path) else None,
+        unlabelled=source.unlabelled and _without_labels(source.unlabelled, class_names),
+        columns=source.columns,
+        origin=origin,
+        origin_digest=digest,
         options=paths | ({"data": None} if data is None else {}) | options.to_json(),
         reading=reading,
         _reread=functools.partial(read_dataset, data, labels, test_data=test_data, **given),
@@ -102,24 +109,33 @@ def _read(data: Any, labels: Any, test_data: Any, options: ReadOptions) -> Sourc
     return replace(source, test=other.test or other.train, skipped=source.skipped + skipped)
 
 
-def _without_blank_labels(source: Source) -> Source:
+def _without_blank_labels(source: Source, options: ReadOptions) -> Source:
     skipped = list(source.skipped)
 
-    def labelled(examples: Examples | None, note: str = "") -> Any:
-        if examples is None or not (blank := are_blank(examples.labels)).any():
-            return examples
-        for name, row in zip(examples.ids[blank], examples.rows[blank], strict=True):
-            skipped.append(Skipped(str(name) or str(row), f"blank label in row {row}{note}"))
-        return examples.take(np.flatnonzero(~blank))
+    def parted(examples: Examples | None, note: str = "") -> tuple[Any, Examples | None]:
+        if examples is None or not (blank := are_blank(examples.labels, options.unlabelled)).any():
+            return examples, None
+        without = examples.take(np.flatnonzero(blank))
+        reasons = np.where(are_blank(without.labels), "blank label", "no label")
+        for name, row, reason in zip(without.ids, without.rows, reasons, strict=True):
+            skipped.append(Skipped(str(name) or str(row), f"{reason} in row {row}{note}"))
+        return examples.take(np.flatnonzero(~blank)), without
 
-    train, validation = labelled(source.train), labelled(source.validation)
-    test = labelled(source.test, " (test data)")
+    (train, unlabelled), (validation, _) = parted(source.train), parted(source.validation)
+    test, _ = parted(source.test, " (test data)")
     described = some((f"{name} ({reason})" for name, reason in skipped), 3)
     require(train, f"No example has both a usable input and a label. Skipped: {described}.")
     require(test is None or test, f"No test example can be used. Skipped: {described}.")
     if skipped:
         log.warning("Skipped %s of the files or rows: %s.", f"{len(skipped):,}", described)
-    return Source(train, validation or None, test, tuple(skipped), source.class_names)
+    return replace(
+        source,
+        train=train,
+        validation=validation or None,
+        test=test,
+        skipped=tuple(skipped),
+        unlabelled=source.unlabelled or unlabelled,
+    )
 
 
 def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
@@ -145,9 +161,7 @@ def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
                 f"{unknown.sum():,}",
                 strangers,
             )
-        clean = examples.clean_labels
-        clean = None if clean is None else positions_in(class_names, clean)
-        return replace(examples, labels=labels, clean_labels=clean)
+        return _with_labels(examples, labels, class_names)
 
     train = numbered(source.train, "training")
     require(
@@ -170,6 +184,16 @@ def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
         log.warning("Each of these labels occurs only once, and still is a class: %s.", names)
     validation, test = numbered(source.validation, "validation"), numbered(source.test, "test")
     return train, validation, test, class_names
+
+
+def _with_labels(examples: Examples, labels: np.ndarray, class_names: Sequence[Label]) -> Examples:
+    clean = examples.clean_labels
+    clean = None if clean is None else positions_in(class_names, clean)
+    return replace(examples, labels=labels, clean_labels=clean)
+
+
+def _without_labels(examples: Examples, class_names: Sequence[Label]) -> Examples:
+    return _with_labels(examples, np.full(len(examples), -1), class_names)
 
 
 def _require_same_form(training: Inputs, other: Inputs, name: str) -> None:

@@ -1,71 +1,138 @@
-"""Gives the columns of a sheet their parts: label, id, the paths of images, or features."""
+"""Gives the columns of a sheet their parts: label, id, split, the paths of images, or features."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from sgn_tf._util.errors import require
+from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
-from sgn_tf.data.cell_text import column_key, select_columns
-from sgn_tf.data.dataset import Skipped, Source
-from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN
+from sgn_tf.data.dataset import Column, Skipped, Source
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.data.labels import are_blank
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.formats import marks
+from sgn_tf.formats.features import known_features, new_features
+from sgn_tf.formats.manifests import read_manifest
 from sgn_tf.formats.memory import require_same_length
 from sgn_tf.formats.sheet import Sheet
-from sgn_tf.kinds.images.lists import Listed, check_files
-from sgn_tf.kinds.tables.column_values import parse_columns
-from sgn_tf.kinds.tables.feature_choice import useful_features, warn_of_similar_categories
-from sgn_tf.kinds.tables.inputs import Table
+from sgn_tf.kinds.images.lists import Listed
 
 
 def read_sheet(sheet: Sheet, options: ReadOptions) -> Source:
     """A manifest or a table. Its label column is no feature even where other labels replace it."""
     if options.purpose == "predicting":
-        return _unlabelled(sheet, options).labelled()
-    label, labels = sheet.find(options.label_column), options.labels
-    clean, id_name = options.clean_label_column, options.id_column
-    if options.purpose == "training":
-        clean = clean and sheet.column(clean, "clean label column")
-        id_name = id_name and sheet.column(id_name, "id column")
-        ignored = [sheet.column(name, "column to ignore") for name in options.ignore_columns]
-    else:
-        label = sheet.find(clean) or label or sheet.find("label")
-        clean, id_name, ignored = None, sheet.find(id_name), []
-    totals: tuple[Skipped, ...] = ()
-    if labels is None:
-        label = label or sheet.column(options.label_column, "label column")
-        totals = sheet.drop_totals(label)
-        labels = sheet.labels(label)
-    require_same_length(len(sheet.frame), len(labels), "rows")
-
-    if options.schema is not None:
-        listed = _known_table(sheet, options, id_name)
-    elif path := sheet.path_column([label, clean, *ignored]):
-        if column_key(path) != "path":
-            log.info("Reading the images that column %r of %s lists.", path, sheet.name)
-        listed = _manifest(sheet, path, id_name)
-    else:
-        require(
-            options.purpose == "training",
-            f"{sheet.name} needs a 'path' column that lists the test images.",
+        return _for_predicting(sheet, options).labelled()
+    if options.purpose == "testing":
+        return _for_testing(sheet, options)
+    votes = None
+    label, labels, totals = _labels(
+        sheet, sheet.find(options.label_column), options.labels, options
+    )
+    clean, id_name, split, group, verified = (
+        name and sheet.column(name, f"{role} column")
+        for name, role in (
+            (options.clean_label_column, "clean label"),
+            (options.id_column, "id"),
+            (options.split_column, "split"),
+            (options.group_column, "group"),
+            (options.verified_column, "verified"),
         )
-        others = {label, clean, id_name, *ignored}
-        table = _new_table(sheet, [name for name in sheet.frame if name not in others])
-        listed = _whole(sheet, table, id_name)
-    listed = listed._replace(skipped=listed.skipped + totals)
-    return listed.labelled(labels, sheet.labels(clean) if clean else None)
+    )
+    ignored = [sheet.column(name, "column to ignore") for name in options.ignore_columns]
+    roles = {
+        **{name: Column(name, "left out", "named in --ignore-columns") for name in ignored},
+        **{
+            name: Column(name, role)
+            for name, role in (
+                (group, "group"), (id_name, "id"), (split, "split"), (verified, "verified"),
+                (clean, "clean label"), (label, "label"),
+            )
+            if name
+        },
+    }  # fmt: skip
+    splits = _splits(sheet, split, are_blank(labels, options.unlabelled))
+
+    ids = sheet.texts(id_name) if id_name else None
+    if found := read_manifest(sheet, options, [n for n in roles if n not in (id_name, group)], ids):
+        listed, columns = found[1], [Column(found[0], "images")]
+    else:
+        names = [name for name in sheet.frame if name not in roles]
+        inputs, columns = new_features(sheet, names, options)
+        listed = _whole(inputs, ids)
+    roles |= {column.name: column for column in columns}
+    unused = "a list of images has no other features"
+
+    source = listed.labelled(labels, sheet.labels(clean) if clean else None)
+    rows = source.train.rows
+    source = replace(
+        source,
+        train=replace(
+            source.train,
+            groups=marks.groups_in(sheet, group)[rows] if group else None,
+            verified=marks.verified_in(sheet, verified)[rows] if verified else None,
+            votes=None if votes is None else votes[rows],
+        ),
+        skipped=source.skipped + totals,
+        columns=tuple(roles.get(name, Column(name, "left out", unused)) for name in sheet.frame),
+    )
+    return marks.divided(source, splits, f"column {split!r} of {sheet.name}") if split else source
 
 
-def _unlabelled(sheet: Sheet, options: ReadOptions) -> Listed:
+def _labels(
+    sheet: Sheet, label: str | None, given: np.ndarray | None, options: ReadOptions
+) -> tuple[str | None, np.ndarray, tuple[Skipped, ...]]:
+    """The label column, the labels, and a row of totals that is dropped from `sheet`."""
+    if given is not None:
+        require_same_length(len(sheet.frame), len(given), "rows")
+        return label, given, ()
+    label = label or sheet.column(options.label_column, "label column")
+    totals = sheet.drop_totals(label)
+    return label, sheet.labels(label), totals
+
+
+def _splits(sheet: Sheet, name: str | None, unlabelled: np.ndarray) -> np.ndarray:
+    """Rows without a label go with the training rows, from which they are set apart later."""
+    if not name:
+        return np.full(len(unlabelled), marks.TRAIN)
+    splits = np.where(unlabelled, marks.TRAIN, marks.splits_in(sheet, name))
+    strange = dict.fromkeys(sheet.texts(name)[splits < 0])
+    require(
+        not strange,
+        f"The split column {name!r} of {sheet.name} must say train, validation or test in every "
+        f"row, but has {some(map(repr, strange))}.",
+    )
+    return splits
+
+
+def _for_testing(sheet: Sheet, options: ReadOptions) -> Source:
+    names = (options.clean_label_column, options.label_column, "label")
+    label = next(filter(None, map(sheet.find, names)), None)
+    label, labels, totals = _labels(sheet, label, options.labels, options)
+    id_name = sheet.find(options.id_column)
+    ids = sheet.texts(id_name) if id_name else None
+    if options.schema is not None:
+        listed = _whole(known_features(sheet, options, id_name), ids)
+    else:
+        found = read_manifest(sheet, options, [label], ids)
+        require(found, f"{sheet.name} needs a 'path' column that lists the test images.")
+        assert found is not None
+        listed = found[1]
+    return listed._replace(skipped=listed.skipped + totals).labelled(labels)
+
+
+def _for_predicting(sheet: Sheet, options: ReadOptions) -> Listed:
     id_name = sheet.find(options.id_column)
     if options.id_column is not None and id_name is None:
         log.warning("%s has no id column %r, so it is not used.", sheet.name, options.id_column)
-    if options.schema is None and (path := sheet.path_column()):
-        return _manifest(sheet, path, id_name)
-    table, rows, ids, _ = listed = _known_table(sheet, options, id_name)
+    ids = sheet.texts(id_name) if id_name else None
+    if options.schema is None and (found := read_manifest(sheet, options, [], ids)):
+        return found[1]
+    table, rows, ids, _ = listed = _whole(known_features(sheet, options, id_name), ids)
     # With no label to go by, a row named Total is left out only if it sums a column.
-    if options.skip_totals and (totals := sheet.apparent_totals()):
-        numbers = table.frame.select_dtypes("float")  # type: ignore[attr-defined]
+    if options.skip_totals and (totals := sheet.apparent_totals()) and hasattr(table, "frame"):
+        numbers = table.frame.select_dtypes("float")
         sums = numbers[:-1].sum()
         # The cells may have been rounded after they were summed.
         if (np.isclose(numbers.iloc[-1], sums, rtol=0.01) & (sums != 0)).any():
@@ -73,27 +140,6 @@ def _unlabelled(sheet: Sheet, options: ReadOptions) -> Listed:
     return listed
 
 
-def _manifest(sheet: Sheet, path_column: str, id_column: str | None) -> Listed:
-    paths = sheet.texts(path_column)
-    return check_files(sheet.root, paths, sheet.name, sheet.texts(id_column) if id_column else None)
-
-
-def _known_table(sheet: Sheet, options: ReadOptions, id_column: str | None) -> Listed:
-    """The schema's columns under the names that they have there, or else all but the id."""
-    names = list(options.schema or (name for name in sheet.frame if name != id_column))
-    frame = select_columns(sheet.frame, names, sheet.name)
-    table = Table(*parse_columns(frame, sheet.name, options.schema, sheet.separator))
-    return _whole(sheet, table, id_column)
-
-
-def _whole(sheet: Sheet, table: Table, id_column: str | None) -> Listed:
-    rows = np.arange(len(table))
-    return Listed(table, rows, sheet.texts(id_column) if id_column else rows, ())
-
-
-def _new_table(sheet: Sheet, names: list[str]) -> Table:
-    require(names, f"{sheet.name} has no feature columns, and no 'path' column of images.")
-    parsed, spellings = parse_columns(sheet.frame[names], sheet.name, None, sheet.separator)
-    features = useful_features(parsed, sheet.name)
-    warn_of_similar_categories(features)
-    return Table(features, spellings, sheet.frame[names[:MOST_COLUMNS_SHOWN]], len(names))
+def _whole(inputs: Inputs, ids: np.ndarray | None) -> Listed:
+    rows = np.arange(len(inputs))
+    return Listed(inputs, rows, rows if ids is None else ids, ())

@@ -15,19 +15,21 @@ from pyarrow import compute
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import TEXT, as_text, tidied, unescaped
+from sgn_tf.data.options import READING
 
 # Truth values (as 0 and 1) and dates (as days since 1970) are numbers too.
-NUMBER, CATEGORY = "number", "category"
+NUMBER, CATEGORY, FREE_TEXT = "number", "category", "text"
 # Kinds of number that say how the training table spelled them, for cells that leave it unclear.
 _DECIMAL_COMMA, _DAY_FIRST, _MONTH_FIRST = "decimal comma", "day first", "month first"
+DATES = (_DATE := "date", _DAY_FIRST, _MONTH_FIRST)
 
-_MISSING = (
+MISSING = (
     "", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil", "missing", "?", "-", "--",
     "–", "—", ".", "\\n", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
     "inf", "+inf", "-inf", "infinity", "-infinity",
 )  # fmt: skip
-_TRUE = ("true", "yes", "y", "t", "wahr", "vrai", "verdadero")
-_FALSE = ("false", "no", "n", "f", "falsch", "faux", "falso")
+TRUE = ("true", "yes", "y", "t", "wahr", "vrai", "verdadero")
+FALSE = ("false", "no", "n", "f", "falsch", "faux", "falso")
 # A column of numbers may hold this share of other text, such as "pending".
 _MOST_STRAY_TEXT = 0.1
 # A share means little in a short table, whose column training has shown to hold numbers.
@@ -66,10 +68,14 @@ class _Numerals(NamedTuple):
 
 
 def parse_columns(
-    frame: pd.DataFrame, where: str, kinds: Mapping[str, str] | None, separator: str | None = None
+    frame: pd.DataFrame,
+    where: str,
+    kinds: Mapping[str, str] | None,
+    separator: str | None = None,
+    reading: int = READING,
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Each column as float64 or as text, by `kinds` or else by its cells; and the spellings."""
-    parser = _Parser(frame, where, kinds or {}, separator)
+    parser = _Parser(frame, where, kinds or {}, separator, reading)
     return pd.DataFrame({name: parser.parse(name) for name in frame}), parser.spellings
 
 
@@ -81,13 +87,22 @@ def kinds_of(parsed: pd.DataFrame) -> dict[str, str]:
 
 class _Parser:
     def __init__(
-        self, frame: pd.DataFrame, where: str, kinds: Mapping[str, str], separator: str | None
+        self,
+        frame: pd.DataFrame,
+        where: str,
+        kinds: Mapping[str, str],
+        separator: str | None,
+        reading: int,
     ) -> None:
+        self._reading = reading
         self._frame, self._where, self._kinds, self._separator = frame, where, kinds, separator
         self.spellings: dict[str, str] = {}
 
     def parse(self, name: str) -> pd.Series | np.ndarray:
         column, kind = self._frame[name], self._kinds.get(name)
+        if kind == FREE_TEXT:
+            self.spellings[name] = FREE_TEXT
+            return tidied(unescaped(as_text(column)))
         if kind != CATEGORY and column.dtype.kind in "biuf":
             return _finite(column.to_numpy(np.float64, na_value=np.nan))
         text = unescaped(as_text(column))
@@ -99,7 +114,7 @@ class _Parser:
         # Each spelling is parsed once.
         codes, spellings = text.factorize()
         cells = pd.Series(spellings, dtype=TEXT)
-        present = ~_mask(cells.str.lower().isin(_MISSING))
+        present = ~_mask(cells.str.lower().isin(MISSING))
         values = np.full(len(cells), np.nan)
         values[present] = self._numbers(name, cells[present], bool(kind))
         stray = np.flatnonzero((present & np.isnan(values))[codes])
@@ -120,7 +135,7 @@ class _Parser:
     def _numbers(self, name: str, cells: pd.Series, expected: bool) -> np.ndarray:
         """Each cell's value, or NaN where it has none."""
         lower = cells.str.lower()
-        is_true, is_false = _mask(lower.isin(_TRUE)), _mask(lower.isin(_FALSE))
+        is_true, is_false = _mask(lower.isin(TRUE)), _mask(lower.isin(FALSE))
         # Alone, a letter such as F is more likely a category of which others may follow.
         if (is_true | is_false).all() and (
             expected or len(cells) > 1 or (lower.str.len() > 1).all()
@@ -183,6 +198,8 @@ class _Parser:
         year_last = _matches(cells, _YEAR_LAST)
         if (clear | year_last).mean() < 0.5:
             return days
+        if self._reading > 1:
+            self.spellings[name] = _DATE
         days[clear] = _days_since_1970(cells[clear], day_first=False)
         if year_last.any():
             dates = cells[year_last]

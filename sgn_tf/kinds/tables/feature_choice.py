@@ -17,7 +17,7 @@ _LABEL_NAME = re.compile(r"(?i).*label")
 _FEWEST_ROWS_TO_JUDGE = 20
 
 
-def useful_features(frame: pd.DataFrame, where: str) -> pd.DataFrame:
+def useful_features(frame: pd.DataFrame, where: str, kept: list[str]) -> pd.DataFrame:
     """`frame` without its empty columns and its ids, with a warning for each doubtful column.
 
     An id teaches nothing, or else gives away the label in a table that is sorted by class.
@@ -27,6 +27,8 @@ def useful_features(frame: pd.DataFrame, where: str) -> pd.DataFrame:
         values = column.dropna() if column.dtype.kind == "f" else column[column != ""]
         if not len(values):
             empty.append(name)
+        elif name in kept:
+            continue
         elif _is_id(name, values):
             ids.append(name)
         elif _ID_NAME.fullmatch(name) or _LABEL_NAME.match(name) or _only_rises(values):
@@ -48,6 +50,13 @@ def useful_features(frame: pd.DataFrame, where: str) -> pd.DataFrame:
         if names:
             log.warning(message, some(map(repr, names), 10))
     return frame.drop(columns=empty + ids)
+
+
+def is_free_text(column: pd.Series) -> bool:
+    """Whether the cells are phrases that seldom recur."""
+    if column.dtype.kind == "f" or not len(cells := column[column != ""]):
+        return False
+    return cells.nunique() > len(cells) / 2 and cells.str.count(r"\S+").mean() >= 3
 
 
 def warn_of_similar_categories(features: pd.DataFrame) -> None:

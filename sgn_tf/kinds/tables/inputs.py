@@ -14,7 +14,7 @@ from sgn_tf._util.errors import SgnError, some
 from sgn_tf.data.inputs import Answer, Ask, Inputs, Previews, Schema, in_batches
 from sgn_tf.data.previews import previews_of_frame
 from sgn_tf.kinds.tables.categories import category_codes
-from sgn_tf.kinds.tables.column_values import NUMBER, kinds_of
+from sgn_tf.kinds.tables.column_values import DATES, NUMBER, kinds_of
 from sgn_tf.kinds.tables.unfamiliar import warn_of_unfamiliar_cells
 from sgn_tf.runs.settings import ModelOptions
 
@@ -26,6 +26,7 @@ class Table(Inputs):
     """Feature columns: float64 with NaN for missing numbers, or text with "" for missing."""
 
     encoders: ClassVar = {"table": "sgn_tf.kinds.tables.encoder:TableEncoder"}
+    sketcher: ClassVar = "sgn_tf.kinds.tables.sketches:sketch"
     frame: pd.DataFrame
     spellings: Mapping[str, str] = field(default_factory=dict)  # of numbers, such as "day first"
     # The first columns as they were given, for people to read: a date is no number of days there.
@@ -39,6 +40,11 @@ class Table(Inputs):
     def schema(self) -> Schema:
         kinds = kinds_of(self.frame).items()
         return {n: self.spellings.get(n, kind) if kind == NUMBER else kind for n, kind in kinds}
+
+    @property
+    def dates(self) -> list[str]:
+        """The columns whose numbers are days since 1970."""
+        return [name for name, kind in self.schema.items() if kind in DATES]
 
     def take(self, positions: np.ndarray) -> Self:
         def rows(frame: pd.DataFrame) -> pd.DataFrame:

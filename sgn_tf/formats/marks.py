@@ -1,0 +1,79 @@
+"""Columns that say something about a row: its split, its group, whether it was verified."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from sgn_tf._util.errors import require, some
+from sgn_tf._util.progress import log
+from sgn_tf.data.dataset import Examples, Source
+from sgn_tf.formats.sheet import Sheet
+from sgn_tf.kinds.tables.column_values import FALSE, MISSING, TRUE
+
+TRAIN, VALIDATION, TEST = range(3)
+
+_SPLITS = (
+    "tr(?:ain(?:ing)?|n)",
+    "val(?:id(?:ation|ate)?)?|dev(?:elopment)?",
+    "test(?:ing)?|hold.?out",
+)
+
+
+def groups_in(sheet: Sheet, name: str) -> np.ndarray:
+    """A number for each row. A row with an empty cell is a group of its own."""
+    cells = sheet.texts(name)
+    codes, groups = pd.factorize(cells)
+    return np.where(cells == "", len(groups) + np.arange(len(cells)), codes)
+
+
+def verified_in(sheet: Sheet, name: str) -> np.ndarray:
+    cells = pd.Series(sheet.texts(name)).str.lower().str.replace(r"[.,]0+$", "", regex=True)
+    yes = cells.isin([*TRUE, "1", "x", "✓", "✔", "verified", "checked", "confirmed"])
+    no = cells.isin([*FALSE, *MISSING, "0", "unverified", "unchecked", "unconfirmed"])
+    require(
+        (yes | no).all(),
+        f"The verified column {name!r} of {sheet.name} must hold true, false or nothing, but has "
+        f"{some(map(repr, cells[~(yes | no)].unique()), 3)}.",
+    )
+    return yes.to_numpy()
+
+
+def splits_in(sheet: Sheet, name: str) -> np.ndarray:
+    """`TRAIN`, `VALIDATION` or `TEST` for each row, or -1 where its cell names none."""
+    codes, cells = pd.factorize(sheet.texts(name))
+    return np.array([_split_named(cell) for cell in cells])[codes]
+
+
+def divided(source: Source, splits: np.ndarray, where: str) -> Source:
+    """`source`, whose rows are all for training so far, with each row in its split."""
+    whole = source.train
+    train, validation, test = (
+        whole.take(np.flatnonzero(splits[whole.rows] == part)) or None
+        for part in (TRAIN, VALIDATION, TEST)
+    )
+    require(train, f"No row of {where} is for training.")
+    assert train is not None
+    _warn_of_divided_groups(train, (validation, test), where)
+    return replace(source, train=train, validation=validation, test=test)
+
+
+def _split_named(cell: str) -> int:
+    patterns = (f"(?i)(?:{words})(?:[ _-]?(?:set|data|split))?" for words in _SPLITS)
+    return next((part for part, words in enumerate(patterns) if re.fullmatch(words, cell)), -1)
+
+
+def _warn_of_divided_groups(
+    train: Examples, others: tuple[Examples | None, ...], where: str
+) -> None:
+    held_out = [part.groups for part in others if part and part.groups is not None]
+    if train.groups is None or not held_out:
+        return
+    if shared := len(np.intersect1d(train.groups, np.concatenate(held_out))):
+        log.warning(
+            f"{shared:,} groups have rows both in the training split of {where} and outside it, "
+            "so accuracies will look too good. Give each group's rows one split."
+        )
