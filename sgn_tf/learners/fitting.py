@@ -1,0 +1,50 @@
+"""The learners by name, and their cost on many rows."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from sgn_tf.learners.kernel import fit_kernel
+from sgn_tf.learners.problem import Learned, Problem, deal_folds
+from sgn_tf.learners.ridge import fit_linear
+from sgn_tf.learners.trees import Trees, fit_trees
+
+# Each gives None for a problem that does not suit it.
+LEARNERS: dict[str, Callable[[Problem], Learned | None]] = {
+    "trees": fit_trees,
+    "linear": fit_linear,
+    "kernel": fit_kernel,
+    "narrow kernel": functools.partial(fit_kernel, sharpness=4.0),
+}
+
+_MOST_ROWS_FITTED = 50_000
+_MOST_LOGITS = 60_000_000
+_ROWS_AT_ONCE = 10_000
+
+
+def fit_learners(problem: Problem, names: Iterable[str] = LEARNERS) -> dict[str, Learned]:
+    return {name: found for name in names if (found := fit_learner(problem, name))}
+
+
+def fit_learner(problem: Problem, name: str) -> Learned | None:
+    """Beyond a number of rows, a sample is fitted and the others are only predicted."""
+    rows, classes = len(problem.labels), problem.num_classes
+    if rows * classes > _MOST_LOGITS or not problem.folds.any():
+        return None
+    if rows <= _MOST_ROWS_FITTED:
+        return LEARNERS[name](problem)
+    parts = deal_folds(problem.labels, 1000, problem.seed, problem.groups)
+    is_fitted = parts < max(1000 * _MOST_ROWS_FITTED // rows, 2)
+    if (found := LEARNERS[name](problem.take(np.flatnonzero(is_fitted)))) is None:
+        return None
+    held_out, others = np.empty((rows, classes), np.float32), np.flatnonzero(~is_fitted)
+    held_out[is_fitted] = found.held_out
+    # One fold's trees are five times as quick, and as good as those that judged the sample.
+    model = Trees(found.model.boosters[:1]) if isinstance(found.model, Trees) else found.model
+    for start in range(0, len(others), _ROWS_AT_ONCE):
+        batch = others[start : start + _ROWS_AT_ONCE]
+        held_out[batch] = model.logits(problem.x[batch])
+    return Learned(held_out, found.model)

@@ -1,0 +1,66 @@
+"""What a learner is given, and what it gives back."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+FOLDS = 5
+
+Matrix = Any  # float32 [N, D] without NaN: a NumPy array, or SciPy's sparse rows
+
+
+class Model(Protocol):
+    def logits(self, x: Matrix) -> np.ndarray:
+        """Scores [N, K] for new rows, on the scale of the held-out ones."""
+
+
+class Learned(NamedTuple):
+    held_out: np.ndarray  # [N, K]; each row's scores from a fit that never saw its group
+    model: Model
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    x: Matrix
+    labels: np.ndarray
+    num_classes: int
+    groups: np.ndarray | None = None  # rows with equal values are held out together
+    seed: int = 0
+
+    @functools.cached_property
+    def folds(self) -> np.ndarray:
+        return deal_folds(self.labels, FOLDS, self.seed, self.groups)
+
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        """One-hot labels less their mean, and that mean."""
+        rows = len(self.labels)
+        shares = (np.bincount(self.labels, minlength=self.num_classes) / rows).astype(np.float32)
+        targets = np.tile(-shares, (rows, 1))
+        targets[np.arange(rows), self.labels] += 1
+        return targets, shares
+
+    def take(self, positions: np.ndarray) -> Problem:
+        groups = None if self.groups is None else self.groups[positions]
+        return replace(self, x=self.x[positions], labels=self.labels[positions], groups=groups)
+
+
+def deal_folds(
+    labels: np.ndarray, count: int, seed: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's fold. Groups stay whole, and every fold gets its share of each class."""
+    _, first, group, sizes = np.unique(
+        np.arange(len(labels)) if groups is None else groups,
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    shuffled = np.random.default_rng([seed, 3]).permutation(len(first))
+    # Groups of about one size are dealt out together, which keeps the folds even.
+    dealt = shuffled[np.lexsort((labels[first][shuffled], -np.log2(sizes[shuffled]).round()))]
+    folds = np.empty(len(first), np.intp)
+    folds[dealt] = np.arange(len(first)) % count
+    return folds[group]
