@@ -66,6 +66,7 @@ def load_export(version: Path) -> Servable:
             reading=description.get("reading", 1),
         ),
         owner=loaded,
+        dtypes={name: spec.dtype for name, spec in signature.structured_input_signature[1].items()},
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,7 @@ class Servable:
     inputs: dict[str, Any]
     options: ReadOptions = field(default_factory=ReadOptions)  # for new data
     owner: object = None  # keeps the signature's variables alive
+    dtypes: Mapping[str, tf.DType] = field(default_factory=dict)  # of the signature's inputs
 
     @classmethod
     def of(cls, fitted: Fitted) -> Servable:
@@ -38,7 +39,8 @@ class Servable:
             return {"label": label, "probabilities": tf.nn.softmax(logits)}
 
         function = tf.function(classify, autograph=False).get_concrete_function(encoder.signature())
-        return cls(function, class_names, encoder.served(), fitted.options, fitted)
+        dtypes = {name: spec.dtype for name, spec in encoder.signature().items()}
+        return cls(function, class_names, encoder.served(), fitted.options, fitted, dtypes)
 
     @property
     def kind(self) -> type[Inputs]:

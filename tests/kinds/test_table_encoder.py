@@ -1,4 +1,5 @@
 import json
+import logging
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ from sgn_tf.data.inputs import schema_of
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.sources import read_unlabelled
 from sgn_tf.kinds.arrays.inputs import Arrays
-from sgn_tf.kinds.tables.encoder import MOST_CATEGORIES, TableEncoder
+from sgn_tf.kinds.tables.coding import MOST_CATEGORIES
+from sgn_tf.kinds.tables.encoder import TableEncoder
 from sgn_tf.kinds.tables.inputs import Table
+from sgn_tf.kinds.tables.numbers import fit_number
 
 TRAINING = pd.DataFrame(
     {
@@ -115,8 +118,54 @@ def test_columns_are_matched_or_refused_by_name():
         encoder.reader(Arrays(np.zeros((2, 3))))
 
 
-def test_the_vocabulary_keeps_the_commonest_values():
-    values = [f"v{number}" for number in range(1000)] * 2 + ["v999"]
+def served(encoder, folder, **cells):
+    request = {name: tf.constant(cells[name], s.dtype) for name, s in encoder.signature().items()}
+    model = exported(encoder, folder)
+    return model.signatures["serving_default"](**request)["encoded"].numpy()
+
+
+def test_the_vocabulary_keeps_the_commonest_values_and_warns_of_the_others(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("sgn_tf"), "propagate", True)
+    values = [f"v{number}" for number in range(MOST_CATEGORIES + 7)] * 2 + ["v999", "once"]
     encoder = TableEncoder.fit(Table(pd.DataFrame({"code": values})))
     assert encoder.shape == (MOST_CATEGORIES,)
     assert encoder.columns[0]["vocabulary"][0] == "v999"
+    assert "'code' has 10,007 values" in caplog.text
+    assert "in 14 rows" in caplog.text
+
+
+def test_thousands_of_categories_are_read_alike_everywhere(tmp_path):
+    known = [f"S{number:04}" for number in range(3000)]
+    encoder = TableEncoder.fit(Table(pd.DataFrame({"sku": known * 2, "size": 1.0})))
+    new = Table(pd.DataFrame({"sku": ["S2999", "s0200", "S0000", "S3000"], "size": 1.0}))
+    expected = np.zeros((4, 3001))
+    expected[[0, 1, 2], [3000, 201, 1]] = 1
+    np.testing.assert_array_equal(read(encoder, new), expected)
+    np.testing.assert_array_equal(encoder.matrix(new).toarray(), expected)
+    np.testing.assert_array_equal(served(encoder, tmp_path, **new.frame.to_dict("list")), expected)
+
+
+def test_timestamps_keep_their_digits_and_other_numbers_their_signature(tmp_path):
+    steps = np.arange(300.0)
+    frame = pd.DataFrame({"ms": 1.7e12 + 100.5 * steps, "code": 1e6 + steps % 3, "n": steps / 7})
+    encoder = TableEncoder.fit(Table(frame))
+    assert [s.dtype for s in encoder.signature().values()] == [tf.float64, tf.float32, tf.float32]
+    rows = read(encoder, Table(frame))
+    np.testing.assert_allclose(rows[:, 0], rows[:, 2], atol=1e-5)
+    np.testing.assert_allclose(served(encoder, tmp_path, **frame.to_dict("list")), rows, atol=1e-6)
+
+
+def test_a_date_gives_its_weekday_month_and_hour_by_the_calendar(tmp_path):
+    edges = ["1900-02-28", "1900-03-01", "2000-02-29", "2000-03-01", "2023-12-31", "2100-03-01"]
+    hours = np.random.default_rng(0).integers(-70 * 8766, 80 * 8766, 2000)
+    moments = pd.to_datetime(edges).append(pd.to_datetime(hours, unit="h"))
+    days = np.append((moments - pd.Timestamp(0)) / pd.Timedelta(days=1), np.nan)
+    column = {"name": "at", "kind": "number", "input": "at", **fit_number(days, is_date=True)}
+    encoder, table = TableEncoder(columns=[column]), Table(pd.DataFrame({"at": days}))
+    rows = read(encoder, table)
+    turns = [(moments.day_of_week - 3) / 7, (moments.month - 3) / 12, moments.hour / 24]
+    expected = [wave(2 * np.pi * turn) for turn in turns for wave in (np.sin, np.cos)]
+    np.testing.assert_allclose(rows[:-1, 2:], np.transpose(expected), atol=0.01)
+    np.testing.assert_array_equal(rows[-1], [0, 1, 0, 0, 0, 0, 0, 0])
+    np.testing.assert_allclose(served(encoder, tmp_path, at=days), rows, atol=1e-6)
+    assert fit_number(np.arange(19_000.0, 19_010), is_date=True)["cycles"] == ["weekday"]

@@ -4,37 +4,75 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.arrays.inputs import Arrays, shaped
 from sgn_tf.kinds.encoder import Encoder, Reader, array_reader, statistics
+from sgn_tf.kinds.tables.numbers import needs_float64
+
+# Beyond these, the network's first layer would overflow in squaring a deviation, or ignore it.
+_SMALLEST_DEVIATION, _LARGEST_DEVIATION = 1e-7, 1e15
 
 
 @dataclass(frozen=True, kw_only=True)
 class ArrayEncoder(Encoder):
+    """Where float32 cannot standardise the values, the network gets (value - origin) / unit."""
+
     kind = "array"
     example_shape: Sequence[int]
+    origin: Sequence[float] | None = None
+    unit: Sequence[float] | None = None
+    dtype: str = "float32"  # of a request
 
     @classmethod
     def fit(cls, inputs: Arrays) -> Self:
-        values = inputs.values
+        values, shape = inputs.values, inputs.example_shape
         # The last axis of a matrix is a direction, like its first; elsewhere it lists features.
-        return cls(example_shape=values.shape[1:], **statistics(values, values.ndim != 3))
+        usual = statistics(values, values.ndim != 3)
+        origin, unit = np.array(usual["mean"]), np.array(usual["deviation"])
+        features = values.reshape(-1, len(origin))
+        if values.itemsize > 4:  # what float32 takes for a constant may yet vary
+            unit[unit == 1] = features[:, unit == 1].std(axis=0, dtype=np.float64)
+        varies = unit > 1e-13 * np.abs(origin)
+        is_fine = (varies & needs_float64(features, unit)).any()
+        is_extreme = varies & ((unit < _SMALLEST_DEVIATION) | (unit > _LARGEST_DEVIATION))
+        if not is_fine and not is_extreme.any():
+            return cls(example_shape=shape, **usual)
+        return cls(
+            example_shape=shape,
+            origin=origin.tolist(),
+            unit=np.where(varies, unit.clip(1e-30), 1).tolist(),
+            dtype="float64" if is_fine else "float32",
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.example_shape)
 
     def reader(self, inputs: Inputs) -> Reader:
-        return array_reader(shaped(inputs, self.shape).astype(np.float32, copy=False))
+        values = shaped(inputs, self.shape).astype(self.dtype, copy=False)
+        if self.unit:
+            values = (values - np.array(self.origin)) / self.unit
+        return array_reader(values.astype(np.float32, copy=False))
 
     def served(self) -> dict[str, Any]:
         return {"kind": "array", "shape": list(self.shape)}
 
     def signature(self) -> dict[str, tf.TensorSpec]:
-        return {"inputs": tf.TensorSpec([None, *self.shape], tf.float32, "inputs")}
+        return {"inputs": tf.TensorSpec([None, *self.shape], self.dtype, "inputs")}
 
     def serve(self, request: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        return request["inputs"]
+        if not self.unit:
+            return request["inputs"]
+        values = tf.cast(request["inputs"], tf.float64)
+        return tf.cast((values - np.array(self.origin)) / np.array(self.unit), tf.float32)
+
+    def keras_inputs(self) -> tuple[keras.KerasTensor, keras.KerasTensor]:
+        if not self.unit:
+            return super().keras_inputs()
+        inputs, unit = keras.Input(self.shape, dtype=self.dtype), np.array(self.unit)
+        scale, offset = (1 / unit).tolist(), (-np.array(self.origin) / unit).tolist()
+        return inputs, keras.layers.Rescaling(scale, offset, dtype=self.dtype)(inputs)

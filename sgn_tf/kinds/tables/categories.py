@@ -22,21 +22,35 @@ def category_codes(cells: pd.Series, vocabulary: Sequence[str]) -> np.ndarray:
     return np.array([exact.get(v, lower.get(v.lower(), -1)) for v in values], np.int32)[codes]
 
 
-def category_matches(values: Any, vocabulary: Sequence[str]) -> Any:
-    """Whether each of the N strings is each value of `vocabulary`, as booleans [N, V]."""
+def served_codes(values: Any, vocabulary: Sequence[str]) -> Any:
+    """`category_codes` for a tensor of strings."""
     import tensorflow as tf
 
     # What `tidied` does to files.
     spaced = tf.strings.regex_replace(values, "\u00a0", " ")
-    typed = tf.strings.regex_replace(spaced, r"^[\s\p{Z}]+|[\s\p{Z}]+$", "")[:, None]
+    typed = tf.strings.regex_replace(spaced, r"^[\s\p{Z}]+|[\s\p{Z}]+$", "")
     # TensorFlow lowers both sides, since its rules may differ from Python's for rare letters.
     lower = partial(tf.strings.lower, encoding="utf-8")
-    lowered, ignores_case = lower(typed), _ignores_case(vocabulary)
-    composed, split = (
-        tf.equal(typed, known) | (tf.equal(lowered, lower(known)) & ignores_case)
-        for known in (list(vocabulary), [unicodedata.normalize("NFD", v) for v in vocabulary])
-    )
-    return composed | split
+    spellings = [*vocabulary, *(unicodedata.normalize("NFD", value) for value in vocabulary)]
+    with tf.init_scope():
+        lowered = lower(spellings).numpy()
+    places, ignores_case = [*range(len(vocabulary))] * 2, _ignores_case(vocabulary) * 2
+    exact = _looked_up(typed, dict(zip(spellings, places, strict=True)))
+    loose = dict(compress(zip(lowered, places, strict=True), ignores_case))
+    return tf.where(exact < 0, _looked_up(lower(typed), loose), exact) if loose else exact
+
+
+def _looked_up(keys: Any, table: dict[Any, int]) -> Any:
+    """A search among sorted fingerprints, which unlike a hash table needs no initialising."""
+    import tensorflow as tf
+
+    fingerprints = partial(tf.strings.to_hash_bucket_fast, num_buckets=2**63 - 1)
+    with tf.init_scope():
+        known = fingerprints(list(table)).numpy()
+    order, wanted = np.argsort(known), fingerprints(keys)
+    at = tf.minimum(tf.searchsorted(known[order], wanted), len(order) - 1)
+    values = np.array(list(table.values()), np.int32)[order]
+    return tf.where(tf.gather(known[order], at) == wanted, tf.gather(values, at), -1)
 
 
 def _ignores_case(vocabulary: Sequence[str]) -> list[bool]:
