@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sgn_tf._util.errors import require
+from sgn_tf._util.errors import require, some
 from sgn_tf._util.files import escape_cell, write_cells
 from sgn_tf._util.progress import log
-from sgn_tf.auditing.decisions import read_decisions
-from sgn_tf.auditing.record import AuditRecord, source_digest
-from sgn_tf.data.options import OPTIONS, ReadOptions
+from sgn_tf.auditing.decisions import Decision, read_decisions, with_earlier
+from sgn_tf.auditing.decisions.beside import write_beside
+from sgn_tf.auditing.outputs import check_output, remember_output
+from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.auditing.retraining import training_command
+from sgn_tf.data.dataset import Label
 from sgn_tf.formats.base import DROP, Corrections, changed, paths_from
-from sgn_tf.formats.sources import format_of
+from sgn_tf.formats.digests import source_digest
 from sgn_tf.runs.directory import RunDirectory
+
+# Options whose work the copy already holds.
+_SPENT = ("data", "noise", "layout", "label_file", "sheet", "annotator_column", "vote_columns")
+_WITHOUT_COLUMNS = ("test_data", "validation_fraction", "seed")
 
 
 class Applied(NamedTuple):
@@ -25,41 +31,69 @@ class Applied(NamedTuple):
     next_step: str
 
 
-def apply_decisions(run: RunDirectory, decisions: Path, output: Path) -> Applied:
+def apply_decisions(
+    run: RunDirectory, files: Sequence[Path], output: Path, overwrite: bool = False
+) -> Applied:
     record = AuditRecord.read(run)
     source = None if record.source is None else Path(record.source)
     if source is not None:
         _check_source(source, record)
-    options = ReadOptions.of({n: v for n, v in record.options.items() if n in OPTIONS})
-    found = format_of(source, options) if source else None
-    _check_output(output, found.copies if found else (), decisions, run, record)
-    decided = read_decisions(decisions, record)
-    if noise := record.options.get("noise"):
+    options, found = record.read_options, record.source_format()
+    suffixes = list(dict.fromkeys([".csv", ".tsv", *(found.copies if found else ())]))
+    require(output.suffix.lower() in suffixes, f"--output must end in {' or '.join(suffixes)}.")
+    check_output(output, files, run, record, overwrite)
+    decided = read_decisions(files, record)
+    if noise := options.noise:
         log.warning(f"The copy holds the labels as audited, with the synthetic noise {noise}.")
-    outcomes = dict(
-        sorted(
-            (row, decided.get(position, record.labels[position]))
-            for position, row in enumerate(record.rows)
-        )
-    )
+    names, outcomes = _outcomes(decided, record)
 
+    reading: dict[str, Any] | None = None
     if source and found and output.suffix.lower() in found.copies:
-        audited, names = dict(zip(record.rows, record.labels, strict=True)), record.class_names
-        found.write(Corrections(source, output, options, names, audited, outcomes))
-        next_step = _train_command(output, record)
+        audited = dict(zip(record.rows, record.labels, strict=True))
+        changes = found.write(Corrections(source, output, options, names, audited, outcomes))
+        reading = {name: value for name, value in record.options.items() if name not in _SPENT}
+        reading = {n: v for n, v in (reading | (changes or {})).items() if v not in (None, ())}
     elif record.image_root is not None:
-        _write_manifest(Path(record.image_root), record, outcomes, output)
-        next_step = _train_command(output, record, keeps_form=False)
+        paths = paths_from(output, Path(record.image_root), record.all_ids)
+        _write_list(output, "path", dict(zip(record.all_rows, paths, strict=True)), names, outcomes)
+        reading = {
+            name: record.options[name] for name in _WITHOUT_COLUMNS if name in record.options
+        }
+        if record.has_test_data:
+            reading.setdefault("test_data", record.source)  # its test folder
     else:
-        names = record.class_names
-        lines = ((row, escape_cell(names[k])) for row, k in outcomes.items() if k != DROP)
-        write_cells(output, ["row", "label"], lines)
+        _write_list(output, "row", {row: row for row in record.all_rows}, names, outcomes)
+    remember_output(output, run)
+
+    if reading is None:
         next_step = "It lists the rows that remain, each with its label."
-        if source is not None:
-            next_step += " For a corrected copy of the arrays, give --output FILE.npz."
-    dropped = sum(outcome == DROP for outcome in decided.values())
-    kept = sum(outcome == record.labels[position] for position, outcome in decided.items())
+        if found and found.copies:
+            next_step += f" For a corrected copy of the data, give --output FILE{found.copies[0]}."
+    else:
+        write_beside(output, with_earlier(decided, record), record)
+        command = training_command(run, {"data": str(output.absolute()), **reading})
+        next_step = f"Train on it with: {command}"
+    labels = record.labels_by_row()
+    dropped = sum(decision.label is None for decision in decided.values())
+    kept = sum(x.label is not None and x.label == labels[row] for row, x in decided.items())
     return Applied(kept, len(decided) - kept - dropped, dropped, next_step)
+
+
+def _outcomes(
+    decided: Mapping[int, Decision], record: AuditRecord
+) -> tuple[list[Label], dict[int, int]]:
+    """The classes with any that were added, and each row's place among them, or `DROP`.
+
+    An unlabelled row that is undecided has no outcome.
+    """
+    chosen = (decision.label for decision in decided.values() if decision.label is not None)
+    names = list(dict.fromkeys([*record.class_names, *chosen]))
+    if added := names[len(record.class_names) :]:
+        log.info(f"The review adds to the classes: {some(map(repr, added), 10)}.")
+    places: dict[Label | None, int] = {name: place for place, name in enumerate(names)}
+    outcomes = dict(zip(record.rows, record.labels, strict=True))
+    outcomes |= {row: places.get(decision.label, DROP) for row, decision in decided.items()}
+    return names, dict(sorted(outcomes.items()))
 
 
 def _check_source(source: Path, record: AuditRecord) -> None:
@@ -71,45 +105,17 @@ def _check_source(source: Path, record: AuditRecord) -> None:
         log.warning(f"{source} has changed since the audit. The copy lists the audited images.")
 
 
-def _check_output(
-    output: Path, copies: Sequence[str], decisions: Path, run: RunDirectory, record: AuditRecord
+def _write_list(
+    output: Path,
+    title: str,
+    keys: Mapping[int, Any],
+    names: Sequence[Label],
+    outcomes: Mapping[int, int],
 ) -> None:
-    suffixes = list(dict.fromkeys([".csv", ".tsv", *copies]))
-    require(output.suffix.lower() in suffixes, f"--output must end in {' or '.join(suffixes)}.")
-    protected = {
-        "the audited data": record.source,
-        "the test data": record.options.get("test_data"),
-        "the decisions": decisions,
-        "the audit's own list": run.audit / "labels.csv",
-        "the run's own list": run.skipped,
-    }
-    for role, path in protected.items():
-        require(
-            not (path and Path(path).exists() and output.exists() and output.samefile(path)),
-            f"--output {output} would overwrite {role}. Choose another name.",
-        )
-
-
-def _write_manifest(
-    root: Path, record: AuditRecord, outcomes: dict[int, int], output: Path
-) -> None:
-    paths = dict(zip(record.rows, paths_from(output, root, record.ids), strict=True))
-    labels = [escape_cell(str(name)) for name in record.class_names]
-    lines = ((paths[row], labels[k]) for row, k in outcomes.items() if k != DROP)
-    write_cells(output, ["path", "label"], lines)
-
-
-def _train_command(output: Path, record: AuditRecord, *, keeps_form: bool = True) -> str:
-    options = record.options
-    flags = {"data": str(output), "test-data": options.get("test_data")}
-    if keeps_form:
-        flags |= {
-            "label-column": options["label_column"] != "label" and options["label_column"],
-            "clean-label-column": options["clean_label_column"],
-            "id-column": options["id_column"],
-            "ignore-columns": ",".join(options["ignore_columns"]),
-        }
-    elif record.has_test_data:
-        flags["test-data"] = flags["test-data"] or record.source  # its test folder
-    words = [word for flag, value in flags.items() if value for word in (f"--{flag}", str(value))]
-    return f"Train on it with: sgn train {shlex.join(words)}"
+    """Each remaining row's key and label, for a source that has no file to copy."""
+    lines = (
+        (keys[row], escape_cell(names[outcomes[row]]) if row in outcomes else "")
+        for row in sorted(keys)
+        if outcomes.get(row) != DROP
+    )
+    write_cells(output, [title, "label"], lines)

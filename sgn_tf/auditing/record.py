@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +11,23 @@ import numpy as np
 
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.files import read_versioned, write_text
+from sgn_tf.auditing.identity import (
+    audit_id,
+    audited_splits,
+    content_keys,
+    earlier_audit_ids,
+    told_apart,
+)
 from sgn_tf.data.cell_text import column_key
 from sgn_tf.data.dataset import Dataset, Examples, Label
-from sgn_tf.formats.folders import list_files
-from sgn_tf.kinds.images import pixels as images
+from sgn_tf.data.options import OPTIONS, ReadOptions
+from sgn_tf.formats.base import Format
+from sgn_tf.formats.digests import source_digest
+from sgn_tf.formats.sources import format_of
 from sgn_tf.runs.directory import RunDirectory
 
-FORMAT_VERSION = 1
-
-
-def audited_splits(dataset: Dataset) -> list[Examples]:
-    return [split for split in (dataset.train, dataset.validation) if split]
+FORMAT_VERSION = 1  # of summary.json
+_RECORD_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,30 +45,66 @@ class AuditRecord:
     options: dict[str, Any]  # arguments of `load_dataset`
     has_test_data: bool
     has_other_ids: bool  # whether the table has a column of ids other than `ids`
+    unlabelled_rows: list[int] = field(default_factory=list)
+    unlabelled_ids: list[str] = field(default_factory=list)
+    contents: list[str] = field(default_factory=list)  # a key for each of `all_rows`, or none
+    earlier_ids: list[str] = field(default_factory=list)  # of audits of the very same rows
+    reading: int = 1
+
+    @property
+    def all_rows(self) -> list[int]:
+        return self.rows + self.unlabelled_rows
+
+    @property
+    def all_ids(self) -> list[str]:
+        return self.ids + self.unlabelled_ids
+
+    @property
+    def has_named_ids(self) -> bool:
+        """Whether an id is more than its row's number, and so means the same in another audit."""
+        return any(name != str(row) for name, row in zip(self.ids, self.rows, strict=True))
+
+    @property
+    def read_options(self) -> ReadOptions:
+        given = {name: value for name, value in self.options.items() if name in OPTIONS}
+        return ReadOptions.of(given, reading=self.reading)
+
+    def source_format(self) -> Format | None:
+        return None if self.source is None else format_of(Path(self.source), self.read_options)
+
+    def labels_by_row(self) -> dict[int, Label | None]:
+        labels = (self.class_names[position] for position in self.labels)
+        return dict(zip(self.rows, labels, strict=True)) | dict.fromkeys(self.unlabelled_rows)
 
     @classmethod
     def of(cls, dataset: Dataset) -> AuditRecord:
         splits = audited_splits(dataset)
         rows = [row for split in splits for row in split.rows.tolist()]
         ids = [str(name) for split in splits for name in split.ids.tolist()]
-        # Decisions are about data, so the model has no part in the id.
-        identity = [dataset.class_names, rows, ids, [split.fingerprint() for split in splits]]
+        spare = [dataset.unlabelled] if dataset.unlabelled else []
         # A paper's layout can hold a million files, and we could not write it back.
-        source = None if dataset.options.get("layout") else dataset.origin
-        return cls(
-            # The prefix stops a spreadsheet from reading the id as a number.
-            audit_id=f"audit-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}",
+        is_published = dataset.options.get("layout")
+        source = None if is_published else dataset.origin
+        record = cls(
+            audit_id=audit_id(dataset),
             class_names=list(dataset.class_names),
             rows=rows,
             ids=ids,
             labels=[label for split in splits for label in split.labels.tolist()],
             source=None if source is None else str(source),
-            source_digest=None if source is None else source_digest(source),
-            image_root=_image_root(splits),
+            source_digest=source and (dataset.origin_digest or source_digest(source)),
+            image_root=_image_root(splits + spare),
             options=dict(dataset.options),
             has_test_data=dataset.test is not None,
             has_other_ids=_has_other_ids(dataset),
+            unlabelled_rows=[row for part in spare for row in part.rows.tolist()],
+            unlabelled_ids=[str(name) for part in spare for name in part.ids.tolist()],
+            earlier_ids=[] if is_published else earlier_audit_ids(dataset),
+            reading=dataset.reading,
         )
+        keys = [] if is_published else content_keys(splits + spare)
+        names = record.all_ids if record.has_named_ids else None
+        return replace(record, contents=told_apart(keys, record.all_rows, names))
 
     @classmethod
     def read(cls, run: RunDirectory) -> AuditRecord:
@@ -73,7 +113,7 @@ class AuditRecord:
             path.is_file() and (run.audit / "summary.json").is_file(),
             f"{run.path} holds no audit. Give the --run-dir that the review page names.",
         )
-        stored = read_versioned(path, FORMAT_VERSION)
+        stored = read_versioned(path, _RECORD_VERSION)
         del stored["format_version"]
         try:
             return cls(**stored)
@@ -81,35 +121,13 @@ class AuditRecord:
             raise SgnError(f"Cannot read {path} ({error}). Run the audit again.") from error
 
     def write(self, run: RunDirectory) -> None:
-        stored = {"format_version": FORMAT_VERSION, **vars(self)}
+        stored = {"format_version": _RECORD_VERSION, **vars(self)}
         write_text(run.audit / "rows.json", json.dumps(stored))
-
-
-def source_digest(source: Path) -> str | None:
-    """Of a file's bytes, or of the names and sizes of a folder's images; None if it is gone."""
-    try:
-        if not source.is_dir():
-            with source.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
-    digest = hashlib.sha256()
-    for name in list_files(source):
-        if "/" in name and name.lower().endswith(images.SUFFIXES):
-            digest.update(os.fsencode(f"{name} {_size(source / name)}\n"))
-    return digest.hexdigest()
 
 
 def _has_other_ids(dataset: Dataset) -> bool:
     shown = dataset.train.inputs.previews(np.arange(0)).columns or ()
     return not dataset.options.get("id_column") and "id" in map(column_key, shown)
-
-
-def _size(path: Path) -> int | None:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return None
 
 
 def _image_root(splits: list[Examples]) -> str | None:

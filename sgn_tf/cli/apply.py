@@ -11,19 +11,24 @@ from sgn_tf.runs.directory import RunDirectory
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("applying a review").add_argument
-    add("--apply", metavar="DECISIONS.csv", help="apply the decisions of a review, and stop")
+    add(
+        "--apply",
+        metavar="DECISIONS.csv",
+        action="append",
+        help="apply the decisions of a review, and stop; repeatable",
+    )
     add("--output", metavar="FILE.csv", type=Path, help="the corrected copy that --apply writes")
 
 
 def run(arguments: argparse.Namespace) -> None:
     require(arguments.run_dir, "--apply needs --run-dir: the run whose audit was reviewed.")
     require(arguments.output, "--apply needs --output: the corrected copy to write.")
-    decisions, output = existing_path(arguments.apply), arguments.output.expanduser()
-    if extra := other_flags(arguments, "run_dir", "apply", "output"):
+    files, output = list(map(existing_path, arguments.apply)), arguments.output.expanduser()
+    if extra := other_flags(arguments, "run_dir", "apply", "output", "overwrite"):
         log.warning(f"--apply takes its data from the run, and ignores {some(extra)}.")
     from sgn_tf.auditing.corrections import apply_decisions
 
-    applied = apply_decisions(RunDirectory(arguments.run_dir), decisions, output)
+    applied = apply_decisions(RunDirectory(arguments.run_dir), files, output, arguments.overwrite)
     print(
         f"Wrote {output}: {applied.relabelled:,} relabelled, {applied.dropped:,} dropped, "
         f"{applied.kept:,} kept.\n{applied.next_step}"

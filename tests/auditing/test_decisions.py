@@ -3,9 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.auditing.decisions import DROP, label_cells, read_decisions
+from sgn_tf.auditing.decisions import label_cells, read_decisions
 from sgn_tf.auditing.record import AuditRecord
 from tests.audits import write_rows
+
+DROP = None
 
 
 def record(class_names=("cat", "007", "=1+1", "true")):
@@ -26,7 +28,13 @@ def record(class_names=("cat", "007", "=1+1", "true")):
 
 def read(tmp_path, text, audit=None):
     (tmp_path / "d.csv").write_text(text, encoding="utf-8")
-    return read_decisions(tmp_path / "d.csv", audit or record())
+    return by_position(tmp_path / "d.csv", audit or record())
+
+
+def by_position(path, audit):
+    classes = {name: position for position, name in enumerate(audit.class_names)}
+    found = read_decisions([path], audit)
+    return {audit.rows.index(row): classes.get(x.label, x.label) for row, x in found.items()}
 
 
 @pytest.mark.parametrize(
@@ -92,4 +100,4 @@ def test_every_class_is_read_back_as_itself(tmp_path_factory, names):
     path = tmp_path_factory.getbasetemp() / "spellings.csv"
     for position, cell in enumerate(label_cells(names)):
         write_rows(path, [["row", "new_label"], [0, cell]])
-        assert read_decisions(path, record(names)) == {0: position}
+        assert by_position(path, record(names)) == {0: position}

@@ -1,0 +1,72 @@
+"""The decisions that lie beside a corrected copy, and tell a later audit who changed what."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from sgn_tf._util.errors import SgnError
+from sgn_tf._util.files import escape_cell, write_cells
+from sgn_tf._util.progress import log
+from sgn_tf.auditing.decisions.decision import Decision
+from sgn_tf.auditing.decisions.files import read_decisions
+from sgn_tf.auditing.decisions.spelling import label_cells
+from sgn_tf.auditing.identity import told_apart
+from sgn_tf.auditing.record import AuditRecord
+
+_HEADER = ["row", "id", "label", "decision", "new_label", "audit", "origin", "content"]
+
+
+def decisions_beside(source: Path) -> Path:
+    return source.with_name(f"{source.name}.decisions.csv")
+
+
+def with_earlier(decided: Mapping[int, Decision], record: AuditRecord) -> dict[int, Decision]:
+    """`decided`, on top of the decisions that made the audited source, if it is a corrected copy.
+
+    Each keeps as `was` the first label that its row had.
+    """
+    found = _read_beside(record)
+    for row, decision in decided.items():
+        found[row] = decision._replace(was=found[row].was) if row in found else decision
+    return found
+
+
+def write_beside(output: Path, decided: Mapping[int, Decision], record: AuditRecord) -> None:
+    write_cells(decisions_beside(output), _HEADER, _lines(decided, record))
+
+
+def _read_beside(record: AuditRecord) -> dict[int, Decision]:
+    if record.source is None or not (path := decisions_beside(Path(record.source))).is_file():
+        return {}
+    with path.open("rb") as file:
+        if not file.readline() or not file.readline():  # every decision was a drop
+            return {}
+    try:
+        found = read_decisions([path], record)
+    except SgnError:
+        log.warning(f"{path} no longer fits {record.source}, and is not used.")
+        return {}
+    labels = record.labels_by_row()
+    # A label that was edited in the copy is the later word.
+    return {row: decision for row, decision in found.items() if decision.label == labels[row]}
+
+
+def _lines(decided: Mapping[int, Decision], record: AuditRecord) -> Iterator[list[object]]:
+    dropped = {row for row, decision in decided.items() if decision.label is None}
+    remaining = [at for at, row in enumerate(record.all_rows) if row not in dropped]
+    rows, ids, keys = (
+        [values[at] for at in remaining] if values else []
+        for values in (record.all_rows, record.all_ids, record.contents)
+    )
+    # The keys that the copy's rows will have: dropping a twin changes the other's.
+    keys = told_apart(keys, rows, ids if record.has_named_ids else None)
+    contents, names = dict(zip(rows, keys, strict=False)), dict(zip(rows, ids, strict=True))
+    cells = dict(zip(record.class_names, label_cells(record.class_names), strict=True))
+    for row in sorted(decided.keys() - dropped):
+        label, by_person, was = decided[row]
+        old, new = ("" if x is None else cells.get(x, escape_cell(x)) for x in (was, label))
+        change = ["keep", ""] if label == was else ["relabel", new]
+        # No audit has this name, so rows are found by content or id, never by their old number.
+        audit, origin = f"from-{record.audit_id}", "person" if by_person else "bulk"
+        yield [row, escape_cell(names[row]), old, *change, audit, origin, contents.get(row, "")]

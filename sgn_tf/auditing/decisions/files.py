@@ -1,0 +1,97 @@
+"""Reads decisions files whole, and merges several."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sgn_tf._util.errors import SgnError, require, some
+from sgn_tf._util.progress import log
+from sgn_tf.auditing.decisions.decision import Decision, merged
+from sgn_tf.auditing.decisions.matching import AuditedRows
+from sgn_tf.auditing.decisions.reading import LeftBehind, Line, LineReader
+from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.data.cell_text import find_column
+from sgn_tf.formats.sources import read_cells
+
+_COLUMNS = {
+    "row": ["row"],
+    "id": ["id", "path"],
+    "label": ["label"],
+    "decision": ["decision", "action"],
+    "new_label": ["new_label", "corrected_label"],
+    "audit": ["audit"],
+    "origin": ["origin"],
+    "content": ["content"],
+    "new_class": ["new_class"],
+    "flagged": ["flagged", "score"],
+    "suggested_label": ["suggested_label"],
+}
+
+
+def read_decisions(paths: Sequence[Path], record: AuditRecord) -> dict[int, Decision]:
+    """The decisions of all the files, by row. Two that contradict each other are refused."""
+    rows = AuditedRows(record)
+    decided: dict[int, Decision] = {}
+    for number, path in enumerate(paths):
+        conflicts = []
+        for row, decision in _read_file(path, record, rows).items():
+            if agreed := merged(decided.get(row), decision):
+                decided[row] = agreed
+            else:
+                conflicts.append(row)
+        require(
+            not conflicts,
+            f"{path} and {some(paths[:number])} decide differently on row {some(conflicts)}. Load "
+            "them in the review page, choose between them there, and download one file.",
+        )
+    return decided
+
+
+def _read_file(path: Path, record: AuditRecord, rows: AuditedRows) -> dict[int, Decision]:
+    reader = LineReader(record, rows, _lines(path))
+    decided: dict[int, Decision] = {}
+    left_behind = []
+    for number, line in enumerate(reader.lines, start=1):
+        try:
+            if (entry := reader.read(line)) is None:
+                continue
+            row, decision = entry
+            if (agreed := merged(decided.get(row), decision)) is None:
+                raise SgnError(f"row {row} already has a different decision.")
+            decided[row] = agreed
+        except LeftBehind:
+            left_behind.append(line)
+        except SgnError as error:
+            raise SgnError(f"{path}, entry {number:,} below the header: {error}") from None
+    # Other data can have the same ids by chance, but not the same content.
+    shares_content = any(line.get("content") in rows.by_content for line in reader.lines)
+    require(
+        len(left_behind) <= len(decided) or (decided and shares_content),
+        f"{path} belongs to another audit ({some(sorted({x['audit'] for x in left_behind}))}), and "
+        f"this run's is {record.audit_id}. Give that audit's --run-dir. Or delete the file's "
+        "'audit' column, to match each decision by its row, id and label.",
+    )
+    require(decided, f"{path} holds no decision.")
+    if left_behind:
+        names = some(line.get("id") or line.get("row", "") for line in left_behind)
+        log.warning(
+            f"{path} comes from another audit. Left out, as the row is gone or its label has "
+            f"changed: {len(left_behind):,} of its decisions ({names})."
+        )
+    return decided
+
+
+def _lines(path: Path) -> list[Line]:
+    cells = read_cells(path).frame
+    columns = {
+        role: cells[found].tolist()
+        for role, names in _COLUMNS.items()
+        if (found := next(filter(None, (find_column(cells, name) for name in names)), None))
+    }
+    require(
+        {"row", "id"} & set(columns) and {"decision", "new_label", "label"} & set(columns),
+        f"{path} needs a 'row' or 'id' column, and a 'decision' or 'new_label' column. "
+        f"It has {some(map(repr, cells.columns), 10)}.",
+    )
+    return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]

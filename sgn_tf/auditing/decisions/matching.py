@@ -1,0 +1,60 @@
+"""Finds the audited row that a decision is about: by number, by id or by content."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Container
+
+from sgn_tf.auditing.decisions.decision import Decision
+from sgn_tf.auditing.decisions.spelling import Names
+from sgn_tf.auditing.record import AuditRecord
+
+
+class AuditedRows:
+    """The rows of an audit, with and without a label, by their numbers."""
+
+    def __init__(self, record: AuditRecord) -> None:
+        self._record = record
+        self._rows = record.all_rows
+        self.ids = dict(zip(self._rows, record.all_ids, strict=True))
+        self.labels = record.labels_by_row()
+        # A record of version 1 holds no contents.
+        self.by_content = dict(zip(record.contents, self._rows, strict=False))
+
+    @functools.cached_property
+    def _names(self) -> Names:
+        return Names(self._record.all_ids)
+
+    @functools.cached_property
+    def _contents(self) -> dict[int, str]:
+        return {row: content for content, row in self.by_content.items()}
+
+    @functools.cached_property
+    def _has_names(self) -> bool:
+        return self._record.has_named_ids
+
+    def with_id(self, cell: str, *, loosely: bool = False) -> list[int]:
+        """With `loosely`, also the rows whose id is alike although another's fits better."""
+        found = self._names.alike(cell) if loosely else self._names.find(cell)
+        return [self._rows[position] for position in found]
+
+    def carried(
+        self, decision: Decision, name: str, content: str, claimed: Container[str]
+    ) -> int | None:
+        """The row to which another audit's decision carries over, if any.
+
+        `claimed` holds the content of every row that was decided with it, since the id `name` may
+        have passed to one of those.
+        """
+        row = self.by_content.get(content)
+        if row is not None and decision.label is None:
+            return row
+        if row is None and name and self._has_names:
+            named = self.with_id(name)
+            if len(named) == 1 and self._contents.get(named[0], "") not in claimed:
+                row = named[0]
+        if row is None:
+            return None
+        # A label that was changed after the decision is the later word.
+        now = self.labels[row]
+        return row if now == decision.was or (now is not None and now == decision.label) else None

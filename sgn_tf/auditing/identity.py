@@ -1,0 +1,88 @@
+"""Names for an audit and for its rows, by which decisions find them again."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from sgn_tf._util.errors import SgnError
+from sgn_tf._util.progress import log
+from sgn_tf.data.dataset import Dataset, Examples, Label
+
+_MOST_ROWS_READ_TWICE = 20_000
+
+
+def audited_splits(dataset: Dataset) -> list[Examples]:
+    return [split for split in (dataset.train, dataset.validation) if split]
+
+
+def audit_id(dataset: Dataset) -> str:
+    """Decisions are about data, so the model has no part in it."""
+    splits = audited_splits(dataset)
+    rows = [row for split in splits for row in split.rows.tolist()]
+    ids = [str(name) for split in splits for name in split.ids.tolist()]
+    identity = [dataset.class_names, rows, ids, [split.fingerprint() for split in splits]]
+    # The prefix stops a spreadsheet from reading the id as a number.
+    return f"audit-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
+
+
+def earlier_audit_ids(dataset: Dataset) -> list[str]:
+    """The first release's name for the same rows, if it parsed or split them otherwise.
+
+    Its decisions hold no content, so nothing else finds the rows of a table that has no ids.
+    """
+    if dataset.origin is None or dataset.train.inputs.are_files:
+        return []
+    if len(dataset.train) > _MOST_ROWS_READ_TWICE:
+        return []
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        earlier = dataset.read_as(1)
+    except SgnError:
+        return []
+    finally:
+        log.disabled = was_disabled
+    is_same = earlier.class_names == dataset.class_names and _labels(earlier) == _labels(dataset)
+    return [audit_id(earlier)] if is_same and earlier is not dataset else []
+
+
+def content_keys(parts: Sequence[Examples]) -> list[str]:
+    """A key for each example, equal where examples are. None at all if they cannot be told."""
+    try:
+        keys = [f"c{key[:6].hex()}" for part in parts for key in part.inputs.content_keys()]
+    except SgnError:  # a file went away after it was read
+        return []
+    return keys if len(set(keys)) > 1 else []
+
+
+def told_apart(keys: Sequence[str], rows: Sequence[int], ids: Sequence[str] | None) -> list[str]:
+    """`keys`, with copies marked by their ids, or else by their order.
+
+    Unmarked, a decision to drop one copy would carry over to the copy that was kept.
+    """
+    keys = [key.partition("-")[0] for key in keys]
+    if ids is not None:
+        counts = Counter(keys)
+        keys = [
+            key if counts[key] == 1 else f"{key}-{_short_digest(name)}"
+            for key, name in zip(keys, ids, strict=False)
+        ]
+    counts, seen = Counter(keys), Counter[str]()
+    for at in sorted((at for at, key in enumerate(keys) if counts[key] > 1), key=rows.__getitem__):
+        seen[keys[at]] += 1
+        keys[at] += f"-{seen[keys[at]]}of{counts[keys[at]]}"
+    return keys
+
+
+def _short_digest(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:6]
+
+
+def _labels(dataset: Dataset) -> dict[int, Label]:
+    return {
+        row: label
+        for split in audited_splits(dataset)
+        for row, label in zip(split.rows.tolist(), split.labels.tolist(), strict=True)
+    }
