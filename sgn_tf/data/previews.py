@@ -14,7 +14,7 @@ from sgn_tf.data.inputs import Previews
 if TYPE_CHECKING:
     import pandas as pd
 
-_LONGEST_VALUE = 200
+_LONGEST_VALUE = 100_000
 _ROWS_PER_CHUNK = 5000
 _LONG_FRACTION = re.compile(r"-?[0-9]{1,7}\.[0-9]{8,}([eE][+-]?[0-9]{1,2})?")
 

@@ -2,19 +2,23 @@
 
 import base64
 import io
+from pathlib import Path
 
 import numpy as np
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf.kinds.images.pixels import thumbnail
 
-_SIDE = 160
+THUMBNAIL_SIDE = 160
+
+_LARGER_SIDE = 1024
+_SHOWN_BY_BROWSERS = (".jpg", ".jpeg", ".png", ".gif", ".webp", ".bmp")
 _LARGEST_LOSSLESS_SIDE = 32
 
 
 def file_address(path: str) -> str:
     try:
-        return _data_address("jpeg", thumbnail(path, _SIDE))
+        return _data_address("jpeg", thumbnail(path, THUMBNAIL_SIDE))
     except SgnError:  # the file went away after training; the page says so
         return ""
 
@@ -22,7 +26,19 @@ def file_address(path: str) -> str:
 def array_address(pixels: np.ndarray) -> str:
     if pixels.shape[2:] in ((), (1,)) and max(pixels.shape) <= _LARGEST_LOSSLESS_SIDE:
         return _data_address("png", _grey_png(pixels.reshape(pixels.shape[:2])))
-    return _data_address("jpeg", thumbnail(pixels, _SIDE))
+    return _data_address("jpeg", thumbnail(pixels, THUMBNAIL_SIDE))
+
+
+def larger_address(image: str | np.ndarray) -> str:
+    """Where to see more of a file or an array than its thumbnail shows, or "" if that is all."""
+    if isinstance(image, str) and image.lower().endswith(_SHOWN_BY_BROWSERS):
+        return Path(image).absolute().as_uri()
+    if isinstance(image, np.ndarray) and max(image.shape[:2]) <= THUMBNAIL_SIDE:
+        return ""
+    try:
+        return _data_address("jpeg", thumbnail(image, _LARGER_SIDE))
+    except SgnError:
+        return ""
 
 
 def _grey_png(pixels: np.ndarray) -> bytes:

@@ -1,0 +1,85 @@
+"""Writes the page as one file that holds its data, styles and scripts."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import resources
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from sgn_tf._util.files import atomic_path
+from sgn_tf._util.progress import progress_bar
+
+MOST_PREVIEW_BYTES = 40_000_000
+
+# The page parses a block of previews only when it shows one of them.
+_PREVIEWS_PER_BLOCK = 200
+_MOST_LARGER_PICTURES = 2000
+_MOST_LARGER_BYTES = 15_000_000
+_STYLES = ("base.css", "frame.css", "list.css", "detail.css", "charts.css", "dialogs.css")
+_ASSETS = resources.files(__package__)
+
+
+def write_html(
+    path: Path, audit: Mapping[str, Any], previews: Iterable[Any], larger: Iterable[str]
+) -> None:
+    """`previews` and `larger` have an item for each place in the lists of `audit["rows"]`."""
+    top, bottom = (_ASSETS / "document.html").read_text("utf-8").split("<!-- data and scripts -->")
+    styles = "\n".join((_ASSETS / "styles" / name).read_text("utf-8") for name in _STYLES)
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as page:
+        page.write(top.replace("<!-- styles -->", f"<style>\n{styles}</style>"))
+        previewed = 0
+        for number, block in enumerate(_blocks(previews, len(audit["rows"]["row"]))):
+            page.write(_data_element(f"previews-{number}", f"[{','.join(block)}]"))
+            previewed += len(block)
+        size = 0
+        for place, address in enumerate(islice(larger, _MOST_LARGER_PICTURES)):
+            if (size := size + len(address)) > _MOST_LARGER_BYTES:
+                break
+            if address:
+                page.write(_data_element(f"larger-{place}", _json(address)))
+        blocks = {"previewed": previewed, "previewsPerBlock": _PREVIEWS_PER_BLOCK}
+        page.write(_data_element("audit", _json({**audit, **blocks})))
+        page.write(f'<script type="importmap">{_json({"imports": _modules()})}</script>\n')
+        page.write(f'<script type="module">import "page/review.js";</script>{bottom}')
+
+
+def _modules() -> dict[str, str]:
+    """Each script as a data address, so that the scripts import each other with no bundler."""
+    return {
+        f"page/{script.name}": "data:text/javascript;charset=utf-8;base64,"
+        + base64.b64encode(script.read_bytes() + f"//# sourceURL={script.name}".encode()).decode()
+        for script in sorted((_ASSETS / "scripts").iterdir(), key=lambda script: script.name)
+    }
+
+
+def _blocks(items: Iterable[Any], count: int) -> Iterator[list[str]]:
+    """The JSON of the first `count` items, as far as the bytes allowed for them reach."""
+    block: list[str] = []
+    size = 0
+    with progress_bar("Writing the review page", count, "row") as bar:
+        for _, item in zip(range(count), items, strict=False):
+            size += len(text := _json(item))
+            if size > MOST_PREVIEW_BYTES:
+                break
+            block.append(text)
+            bar.update()
+            if len(block) == _PREVIEWS_PER_BLOCK:
+                yield block
+                block = []
+    if block:
+        yield block
+
+
+def _json(value: Any) -> str:
+    # Without "<" and "&", no text can be taken for markup.
+    text = json.dumps(value, separators=(",", ":"))
+    return text.replace("<", "\\u003c").replace("&", "\\u0026")
+
+
+def _data_element(name: str, text: str) -> str:
+    # Chromium parses plain text several times faster than the text of a script element.
+    return f'<div hidden id="{name}">{text}</div>\n'

@@ -1,0 +1,37 @@
+// The audit that the page holds. A `place` is a row's position in its lists; a `row` is numbered
+// as in labels.csv.
+
+import { byId } from "page/dom.js";
+
+export const audit = JSON.parse(byId("audit").textContent);
+export const { rows } = audit;
+export const classNames = audit.classes.map((item) => item.label);
+export const showsPictures = audit.columns === null;
+
+/** Test rows are shown beside their copies, but take no decision. */
+export const isTest = (place) => rows.verdict[place] === "test";
+
+export const places = new Map();
+rows.row.forEach((row, place) => isTest(place) || places.set(row, place));
+
+/** "" for a row that has none. */
+export const labelAt = (place) => classNames[rows.label[place]] ?? "";
+
+/** Undefined unless the audit suggests a change. */
+export const suggestionAt = (place) =>
+  rows.suggested[place] === rows.label[place] ? undefined : classNames[rows.suggested[place]];
+
+/** Whether the audit called `id` numbered its rows as this one does. */
+export const isThisAudit = (id) => id === audit.id || audit.earlierIds.includes(id);
+
+const previewBlocks = new Map();
+
+/** A picture's address or a list of values; undefined past the page's limit. */
+export function previewAt(place) {
+  if (!(place < audit.previewed)) return undefined;
+  const number = Math.floor(place / audit.previewsPerBlock);
+  if (!previewBlocks.has(number)) {
+    previewBlocks.set(number, JSON.parse(byId(`previews-${number}`).textContent));
+  }
+  return previewBlocks.get(number)[place % audit.previewsPerBlock];
+}

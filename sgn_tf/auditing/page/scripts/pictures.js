@@ -1,0 +1,40 @@
+// A row's picture: the page's thumbnail, or the file itself.
+
+import { audit, previewAt, rows } from "page/audit.js";
+import { byId, element } from "page/dom.js";
+
+const LARGEST_PIXELATED_SIDE = 28;
+
+export function fileAddress(place) {
+  const root = audit.imageRoots[rows.verdict[place] === "test" ? "test" : "audited"];
+  if (!root) return undefined;
+  const path = rows.id[place].toWellFormed().replaceAll("\\", "/");
+  const address = path
+    .split("/")
+    .map(encodeURIComponent)
+    .join("/")
+    .replace(/^(\w)%3A\//, "/$1:/");
+  return address.startsWith("/") ? `file://${address}` : `${root}/${address}`;
+}
+
+export function thumbnail(place) {
+  const missing = element("div", "picture", "No picture");
+  const address = previewAt(place) || fileAddress(place);
+  if (!address) return missing;
+  const image = Object.assign(element("img", "picture"), { alt: rows.id[place], src: address });
+  image.onerror = () => image.replaceWith(missing);
+  image.onload = () => {
+    const side = Math.max(image.naturalWidth, image.naturalHeight);
+    image.classList.toggle("tiny", side <= LARGEST_PIXELATED_SIDE);
+    image.classList.toggle("large", side >= audit.thumbnailSide);
+  };
+  return image;
+}
+
+/** Starts as the thumbnail, and stays so if the file is gone or the browser cannot show it. */
+export function fullPicture(place) {
+  const image = thumbnail(place);
+  const address = JSON.parse(byId(`larger-${place}`)?.textContent ?? "null") ?? fileAddress(place);
+  if (address) Object.assign(new Image(), { src: address, onload: () => (image.src = address) });
+  return image;
+}
