@@ -27,7 +27,8 @@ from sgn_tf.runs.settings import ModelOptions, Training
 from sgn_tf.training.evaluation import accuracies
 from sgn_tf.training.finishing import warn_of_collapse
 from sgn_tf.training.fitting import Fitted, fit
-from sgn_tf.training.tensorflow.distribute import default_strategy
+from sgn_tf.training.lengthening import lengthen
+from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 
 
 class Classifier:
@@ -83,6 +84,7 @@ class Classifier:
         run_dir: str | Path | None = None,
         overwrite: bool = False,
         callbacks: Sequence[keras.callbacks.Callback] = (),
+        more_epochs: int | None = None,
         **settings: Any,
     ) -> Self:
         """Trains from new weights, or resumes or reuses the same run in `run_dir`.
@@ -93,6 +95,7 @@ class Classifier:
             run_dir: Where checkpoints and results go. Without it, nothing is written.
             overwrite: Replaces whatever run `run_dir` holds.
             callbacks: Keras callbacks, told of each batch and epoch.
+            more_epochs: Trains the finished run in `run_dir` for this many more.
             **settings: `epochs`, `batch_size`, `seed` and the others in docs/python.md.
         """
         check_names("setting", settings, Training)
@@ -101,8 +104,12 @@ class Classifier:
         if not isinstance(data, Dataset):
             reading = run.reading() if run and not overwrite else None
             data = read_dataset(data, labels, seed=training.seed, reading=reading or READING)
+        request = Request(self.method, self._options, training)
+        if more_epochs is not None:
+            require(not overwrite, "Choose more_epochs or overwrite, which starts again.")
+            lengthen(run, more_epochs, request, data, Cluster(self._strategy))
         self._result = fit(
-            Request(self.method, self._options, training),
+            request,
             data,
             strategy=self._strategy,
             run=run,

@@ -19,7 +19,8 @@ from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
 from sgn_tf.training.finishing import warn_of_collapse
 from sgn_tf.training.fitting import Fitted, fit
-from sgn_tf.training.tensorflow.distribute import default_strategy
+from sgn_tf.training.lengthening import lengthen
+from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,7 @@ class Recipe:
     model: Mapping[str, Any] = field(default_factory=dict)  # of `Classifier`
     training: Mapping[str, Any] = field(default_factory=dict)  # of `Classifier.fit`
     compare: bool = False  # whether `train` also trains cross-entropy
+    plugins: Sequence[str] = field(default=(), compare=False)  # noted in the run, never run from it
 
     @property
     def request(self) -> Request:
@@ -52,9 +54,12 @@ class Recipe:
         *,
         overwrite: bool = False,
         callbacks: Sequence[keras.callbacks.Callback] = (),
+        more_epochs: int | None = None,
     ) -> Fitted:
         """Trains, resumes or reuses the run, and keeps this recipe with it."""
         recipe, run = self.located(dataset), RunDirectory(run_dir)
+        if more_epochs is not None:
+            lengthen(run, more_epochs, recipe.request, dataset, Cluster(default_strategy()))
         fitted = fit(
             recipe.request,
             dataset,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import runpy
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +83,7 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
     add("--mixed-precision", action="store_true", default=None, help="compute in bfloat16")
     add("--run-dir", metavar="DIR", type=Path, help="default: under runs/, named for the settings")
     add("--overwrite", action="store_true", help="replace the run that the directory holds")
+    add("--verbose", action="store_true", help="also show the method's settings")
     add_plugin_flag(parser)
 
 
@@ -99,6 +101,9 @@ def start(arguments: argparse.Namespace) -> None:
     """The slow part of starting a command: TensorFlow, then any plugins."""
     plugins = [existing_path(name) for name in arguments.plugin]
     start_tensorflow()
+    from sgn_tf.training.tensorflow.devices import prepare_gpus
+
+    prepare_gpus()
     for plugin in plugins:
         runpy.run_path(str(plugin))
 
@@ -127,7 +132,8 @@ def read_recipe(arguments: argparse.Namespace) -> tuple[Recipe, Dataset | None]:
         read_dataset(**settings, reading=reading) if settings and _is_local(settings) else None
     )
     start(arguments)
-    return read_gin(config, arguments.gin, flags, record), dataset
+    plugins = tuple(str(existing_path(name)) for name in arguments.plugin)
+    return replace(read_gin(config, arguments.gin, flags, record), plugins=plugins), dataset
 
 
 def _base_settings(arguments: argparse.Namespace) -> tuple[Path | None, Record | None]:

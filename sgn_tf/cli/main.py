@@ -6,11 +6,13 @@ heavy before its arguments are checked, so that `--help` and a mistyped path ans
 
 import argparse
 import importlib
+import io
 import logging
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import metadata
 
 from sgn_tf._util.errors import SgnError, Stopped
 
@@ -26,7 +28,11 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A class's name need not fit the console's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser("sgn", description="Learn from partly wrong labels.")
+    parser.add_argument("--version", action="version", version=f"sgn {metadata.version('sgn-tf')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         # An abbreviated flag in a user's script would break when a similar flag is added.
@@ -37,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
     try:
-        with _messages_on_screen():
+        with _messages_on_screen(getattr(arguments, "verbose", False)):
             arguments.run(arguments)
     except SgnError as error:
         print(f"error: {error}", file=sys.stderr)
@@ -58,12 +64,12 @@ class _Formatter(logging.Formatter):
 
 
 @contextmanager
-def _messages_on_screen() -> Iterator[None]:
+def _messages_on_screen(verbose: bool) -> Iterator[None]:
     log, handler = logging.getLogger("sgn_tf"), logging.StreamHandler()
     handler.setFormatter(_Formatter())
     level, propagate = log.level, log.propagate
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.DEBUG if verbose else logging.INFO)
     log.propagate = False  # libraries add handlers to the root, which would repeat each line
     try:
         yield

@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sgn_tf._util.errors import require
 from sgn_tf._util.files import write_json
 from sgn_tf.cli.flags import add_training_flags, read_job
 from sgn_tf.runs.directory import RunDirectory
@@ -25,9 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="also train plain cross-entropy, and say whether the method helped",
     )
+    parser.add_argument("--more-epochs", metavar="N", type=int, help="lengthen a finished run")
 
 
 def run(arguments: argparse.Namespace) -> None:
+    more = arguments.more_epochs
+    require(not (more and arguments.overwrite), "Choose --more-epochs or --overwrite, not both.")
     recipe, dataset = read_job(arguments)
     from sgn_tf.methods import CE
     from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
@@ -35,10 +39,13 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.compare is not None:
         recipe = replace(recipe, compare=arguments.compare)
     run_dir = arguments.run_dir or recipe.default_run_dir(dataset)
-    fitted, baseline = recipe.run(dataset, run_dir, overwrite=arguments.overwrite), None
+    fitted, baseline = (
+        recipe.run(dataset, run_dir, overwrite=arguments.overwrite, more_epochs=more),
+        None,
+    )
     if recipe.compare and recipe.method != CE():
         plain, folder = replace(recipe, method=CE(), compare=False), RunDirectory(run_dir).baseline
-        baseline = plain.run(dataset, folder, overwrite=arguments.overwrite)
+        baseline = plain.run(dataset, folder, overwrite=arguments.overwrite, more_epochs=more)
     if Cluster(default_strategy()).is_chief:
         _report(dataset.read_as(fitted.options.reading), fitted, baseline, run_dir)
 

@@ -113,9 +113,13 @@ class DivideMix(Method):
         warmup_term = 0.0
         if self.penalize_confidence:
             warmup_term = -ops.mean(cross_entropy(probabilities, logits), axis=1)
-        later_term = self.unlabelled_weight * ramp * guessed + imbalance
-        losses = supervised + ops.where(since_warmup < 0, warmup_term, later_term)
-        return Step(losses, metrics={"labelled_share": labelled})
+        penalty = ops.where(since_warmup < 0, warmup_term, imbalance)
+        terms = {
+            "loss_labels": supervised,
+            "loss_unlabelled": self.unlabelled_weight * ramp * guessed,
+            "loss_regularizer": penalty * ops.ones_like(supervised),
+        }
+        return Step(sum(terms.values()), metrics=terms | {"labelled_share": labelled})
 
     def _mean_prediction(self, batch: Batch, ctx: Context, network: int) -> Tensor:
         training = network == ctx.network

@@ -48,16 +48,19 @@ class ELR(Method):
     def loss(self, outputs: Outputs, batch: Batch, ctx: Context) -> Step:
         clipped = ops.stop_gradient(_clipped_softmax(outputs["logits"]))
         average = self._updated_average(clipped / ops.sum(clipped, axis=-1, keepdims=True), ctx)
-        losses = self._regularized(batch.targets, outputs["logits"], average)
-        return Step(losses, rows={"average": average})
+        terms = self._terms(batch.targets, outputs["logits"], average)
+        return Step(sum(terms.values()), rows={"average": average}, metrics=terms)
 
     def _updated_average(self, probabilities: Tensor, ctx: Context) -> Tensor:
         momentum = known(self.momentum)
         return momentum * ctx.rows["average"] + (1 - momentum) * probabilities
 
-    def _regularized(self, targets: Tensor, logits: Tensor, average: Tensor) -> Tensor:
+    def _terms(self, targets: Tensor, logits: Tensor, average: Tensor) -> dict[str, Tensor]:
         agreement = ops.sum(average * _clipped_softmax(logits), axis=-1)
-        return cross_entropy(targets, logits) + self.weight * ops.log(1 - agreement)
+        return {
+            "loss_labels": cross_entropy(targets, logits),
+            "loss_regularizer": self.weight * ops.log(1 - agreement),
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,8 +112,8 @@ class ELRPlus(ELR):
         return replace(batch, inputs=inputs, targets=targets, extras=extras)
 
     def loss(self, outputs: Outputs, batch: Batch, ctx: Context) -> Step:
-        losses = self._regularized(batch.targets, outputs["logits"], batch.extras["mixed_average"])
-        return Step(losses, rows={"average": batch.extras["average"]})
+        terms = self._terms(batch.targets, outputs["logits"], batch.extras["mixed_average"])
+        return Step(sum(terms.values()), rows={"average": batch.extras["average"]}, metrics=terms)
 
     def teacher_decay(self, step: Tensor) -> Tensor:
         if not self.ema_ramp_steps:

@@ -56,8 +56,9 @@ class NAL(Method):
         blend = ops.maximum(attention * probabilities + (1 - attention) * target, 1e-7)
         blend = blend / ops.sum(blend, axis=-1, keepdims=True)
         price = -self.weight * ops.log_sigmoid(outputs["attention"][:, 0])
-        losses = price - ops.sum(target * ops.log(blend), axis=-1)
-        return Step(losses, rows={"target": target}, metrics={"attention": attention[:, 0]})
+        terms = {"loss_labels": -ops.sum(target * ops.log(blend), axis=-1), "loss_attention": price}
+        metrics = terms | {"attention": attention[:, 0]}
+        return Step(sum(terms.values()), rows={"target": target}, metrics=metrics)
 
 
 def _momentum(schedule: Schedule) -> float:

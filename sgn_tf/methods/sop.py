@@ -70,7 +70,11 @@ class SOP(Method):
         corrected = ops.clip(corrected / ops.sum(corrected, axis=-1, keepdims=True), _FLOOR, 1)
         predicted = ops.one_hot(ops.argmax(probabilities, axis=-1), given.shape[-1])
         squared_error = ops.square(predicted + added - removed - given)
-        return Step(ops.sum(squared_error - given * ops.log(corrected), axis=-1))
+        terms = {
+            "loss_labels": -ops.sum(given * ops.log(corrected), axis=-1),
+            "loss_squared_error": ops.sum(squared_error, axis=-1),
+        }
+        return Step(sum(terms.values()), metrics=terms)
 
 
 def _rate(rate: float, schedule: Schedule) -> float:

@@ -19,6 +19,9 @@ def tfp_nll(target: Tensor, mean: Tensor, factor: Tensor, diagonal: float = 1.0)
         validate_args=False,
         allow_nan_stats=False,
     )
+    # S is positive definite, which TFP does not know. The gradient of its general determinant
+    # needs an SVD, whose GPU kernel refuses to run deterministically. There is no public switch.
+    distribution.scale._use_cholesky = True
     return -distribution.log_prob(target)
 
 

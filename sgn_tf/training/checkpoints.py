@@ -21,6 +21,7 @@ class Progress:
     step: int = 0
     history: list[dict[str, Any]] = field(default_factory=list)
     sums: dict[str, float] = field(default_factory=dict)  # of the epoch under way
+    learning_rate: float | None = None  # before the schedule's factors; a callback may change it
 
 
 def save_checkpoint(path: Path, values: Mapping[str, np.ndarray], progress: Progress) -> None:

@@ -27,11 +27,13 @@ from sgn_tf.training.callbacks import ProgressCallback, TensorBoardCallback
 from sgn_tf.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
 from sgn_tf.training.evaluation import Predictor, accuracies
 from sgn_tf.training.stopping import StopRequest
+from sgn_tf.training.tensorflow.devices import describe_devices
 from sgn_tf.training.tensorflow.distribute import Cluster
 from sgn_tf.training.tensorflow.pipeline import OrderedBatches, batch_bounds, training_batches
 from sgn_tf.training.tensorflow.replicas import allow_empty_shares
 from sgn_tf.training.tensorflow.stepping import TakeSteps, compile_steps, steps_per_call
 from sgn_tf.training.trainer import Trainer, mean_logits
+from sgn_tf.training.watching import Watched, keras_logs, logs_for
 
 # Reading the loss waits for the device, and asking other workers waits for the network.
 _STEPS_BETWEEN_CHECKS = 50
@@ -70,6 +72,7 @@ class Loop:
             Predictor(functools.partial(mean_logits, trainer.method, [network]), self._strategy)
             for network in trainer.networks
         ]
+        self._watched, self._is_watched = Watched(trainer), bool(callbacks)
         self._stop = StopRequest()
         self._progress = Progress()
         self._saved_at = time.monotonic()
@@ -78,6 +81,7 @@ class Loop:
 
     def train(self) -> list[dict[str, Any]]:
         """Trains to the last epoch, from the checkpoint if there is one. Returns the history."""
+        log.info(f"Device:   {describe_devices(self._strategy)}")
         self._restore()
         trainer, schedule = self._trainer, self._trainer.schedule
         batches = training_batches(
@@ -91,7 +95,7 @@ class Loop:
         take_steps = compile_steps(trainer, batches)
         params = {"epochs": schedule.epochs, "steps": schedule.steps_per_epoch, "verbose": 0}
         self._notify("set_params", params)
-        self._notify("set_model", trainer)
+        self._notify("set_model", self._watched)
         self._notify("on_train_begin")
         try:
             with self._stop, self._cluster.explaining_failures():
@@ -99,10 +103,13 @@ class Loop:
                     self._notify("on_epoch_begin", epoch, {})
                     self._train_epoch(epoch, take_steps)
                     self._finish_epoch(epoch)
-                    if getattr(trainer, "stop_training", False):
+                    if self._watched.stop_training:
                         break
         finally:
             self._notify("on_train_end")
+        if self._watched.was_restored:  # the results must describe the model that is kept
+            self._progress.history[-1] |= self._evaluate()[0] | {"restored": True}
+            self._save()
         return self._progress.history
 
     def logits(self, inputs: Inputs) -> Iterator[np.ndarray]:
@@ -174,22 +181,32 @@ class Loop:
         sums = dict(self._progress.sums)
         examples, seconds = sums.pop("examples"), sums.pop("seconds")
         record = {"epoch": epoch + 1, **{name: total / examples for name, total in sums.items()}}
-        for name, (batches, labels) in self._held_out.items():
-            logits = self._predict(batches)
-            if not np.isfinite(logits).all() and name == "validation":
-                self._diverged("predictions")
-            record |= {f"{name}_{k}": v for k, v in accuracies(logits, labels).items()}
-        record |= {"examples": round(examples), "seconds": seconds}
-        self._notify("on_epoch_end", epoch, record)
-        self._progress.history.append(record)
+        scores, validation = self._evaluate()
+        record |= scores | {"examples": round(examples), "seconds": seconds}
+        aliases = keras_logs(record, validation) if self._is_watched else {}
+        logs = record | aliases
+        for callback in self._callbacks:
+            callback.on_epoch_end(epoch, logs_for(callback, logs))
+        self._progress.history.append({name: v for name, v in logs.items() if name not in aliases})
         self._progress.sums = {}
         self._pause(must_save=True)
+
+    def _evaluate(self) -> tuple[dict[str, float], tuple[np.ndarray, np.ndarray] | None]:
+        """The held-out splits' accuracies, and the validation logits and labels."""
+        scores, found = {}, {}
+        for name, (batches, labels) in self._held_out.items():
+            logits, _ = found[name] = self._predict(batches), labels
+            if not np.isfinite(logits).all() and name == "validation":
+                self._diverged("predictions")
+            scores |= {f"{name}_{k}": v for k, v in accuracies(logits, labels).items()}
+        return scores, found.get("validation")
 
     def _save(self) -> None:
         values = {name: v.numpy() for name, v in self._trainer.state_variables().items()}
         if not all(np.isfinite(value).all() for value in values.values()):
             self._diverged("weights")
         if run := self._run:
+            self._progress.learning_rate = float(self._trainer.optimizer.rate.base.numpy())
 
             def write() -> None:
                 save_checkpoint(run.checkpoint, values, self._progress)
@@ -202,6 +219,8 @@ class Loop:
         run = self._run
         if run and run.checkpoint.exists():
             self._progress = restore_checkpoint(run.checkpoint, self._trainer.state_variables())
+            if rate := self._progress.learning_rate:
+                self._trainer.optimizer.rate.base.assign(rate)
             self.early_opinions = load_opinions(run.opinions)
             log.info(f"Resuming {self._position()}.")
         require(

@@ -12,6 +12,8 @@ from sgn_tf.papers.datasets.pickled_arrays import read_integer_arrays
 from sgn_tf.papers.datasets.tfds import PreparedDataset
 
 _HOME = "https://github.com/UCSC-REAL/cifar-10-100n"
+# CIFAR-100N's two published files differ in 8 clean labels. A wrong order changes nearly all.
+_MOST_DISAGREEMENT = 0.01
 # Each label set's keys in the published files, then its other spellings.
 _LABEL_SETS = {
     "aggregate": ("aggre_label", "aggre"),
@@ -61,7 +63,7 @@ def read_cifar_n(
     names = np.array(dataset.class_names, object)
     disagreeing = np.count_nonzero(names[clean[in_file]] != source.train.labels)
     require(
-        not disagreeing,
+        disagreeing <= _MOST_DISAGREEMENT * len(clean),
         f"The clean labels in {path} disagree with those of {disagreeing:,} of the "
         f"{len(clean):,} images in {dataset.name}, so the file is in the wrong order or belongs "
         "to other images. Labels must follow CIFAR's original order, or TFDS's order in a file "

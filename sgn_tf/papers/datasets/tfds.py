@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import os
 import tempfile
@@ -19,6 +20,7 @@ from sgn_tf._util.progress import log, progress_bar
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.data.dataset import Examples, Label, Source
 from sgn_tf.data.inputs import Inputs
+from sgn_tf.data.options import READING
 from sgn_tf.kinds import array_inputs
 from sgn_tf.kinds.images.inputs import ImageFiles
 
@@ -42,7 +44,14 @@ def import_tfds() -> Any:
 class PreparedDataset:
     """`tfds:NAME` on disk, downloaded first if it is not there. Splits keep TFDS's order."""
 
-    def __init__(self, name: str, label_column: str = "label") -> None:
+    def __init__(
+        self,
+        name: str,
+        label_column: str = "label",
+        reading: int = READING,
+        *,
+        or_label: bool = False,
+    ) -> None:
         require(
             name.startswith(PREFIX) and name != PREFIX,
             f"Expected tfds:NAME, such as tfds:cifar10, but got {name!r}.",
@@ -53,8 +62,11 @@ class PreparedDataset:
         self._splits = self._builder.info.splits
         self._features = self._builder.info.features
         self._image_key = self._image_feature()
-        self._label_key = self._label_feature(label_column)
-        names = self._features[self._label_key].names
+        # Test data need not have the training data's set of noisy labels.
+        is_absent = label_column.lower() not in map(str.lower, self._features)
+        self._label_key = self._label_feature("label" if or_label and is_absent else label_column)
+        self._true_key = self._true_labels() if reading > 1 else self._label_key
+        names = self._features[self._true_key].names
         are_numbers = names == [str(number) for number in range(len(names))]
         self.class_names: tuple[Label, ...] = tuple(range(len(names)) if are_numbers else names)
 
@@ -71,10 +83,10 @@ class PreparedDataset:
         if validation is not None:
             rows = validation.rows + self._splits["train"].num_examples
             validation = replace(validation, rows=rows, ids=rows)
-        return Source(train, validation, self._examples("test"), class_names=self.class_names)
+        return Source(train, validation, self._tested(), class_names=self.class_names)
 
     def test_examples(self) -> Examples:
-        test = self._examples("test")
+        test = self._tested()
         if test is None:
             raise SgnError(f"{self.name} has no labelled split called test.")
         return test
@@ -132,6 +144,25 @@ class PreparedDataset:
             if key.lower() == label_column.lower():
                 return key
         raise unknown_name(f"--label-column for {self.name}:", label_column, keys)
+
+    def _true_labels(self) -> str:
+        """`label`, if the chosen feature is another set of labels for the same classes."""
+        keys, chosen = self._keys_of(self._tfds.features.ClassLabel), self._label_key
+        numbers = [str(number) for number in range(self._features[chosen].num_classes)]
+        sets = [key for key in keys if key != "label" and self._features[key].names == numbers]
+        if "label" not in keys or self._features["label"].num_classes != len(numbers):
+            return chosen
+        if sets and chosen == "label":
+            log.warning(
+                f"Training on the column 'label' of {self.name}. For its other labels, give "
+                f"--label-column: {some(sets, 10)}."
+            )
+        return "label" if chosen in sets else chosen
+
+    def _tested(self) -> Examples | None:
+        tested = copy.copy(self)
+        tested._label_key = self._true_key
+        return tested._examples("test")
 
     def _batches(self, split: str, *, decode: bool) -> Iterator[dict[str, Any]]:
         import tensorflow as tf

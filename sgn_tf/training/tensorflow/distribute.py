@@ -15,11 +15,13 @@ import tensorflow as tf
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.training.tensorflow.devices import prepare_gpus
 
 
 @functools.cache
 def default_strategy() -> tf.distribute.Strategy:
     """With TF_CONFIG set, this must run before any other TensorFlow operation."""
+    prepare_gpus()
     if os.environ.get("TF_CONFIG"):
         log.info("Waiting for the other workers in TF_CONFIG.")
         try:

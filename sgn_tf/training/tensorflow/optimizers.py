@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import keras
 import tensorflow as tf
 from keras import ops
@@ -15,10 +17,14 @@ class LearningRate(keras.optimizers.schedules.LearningRateSchedule):
 
     def __init__(self, settings: Training, steps_per_epoch: int) -> None:
         self._settings, self._steps_per_epoch = settings, steps_per_epoch
+        self.base = tf.Variable(settings.learning_rate, False, dtype=tf.float32)
 
     def __call__(self, step: Tensor) -> Tensor:
+        return self.base * self.factor(step)
+
+    def factor(self, step: Tensor) -> Tensor:
         settings, step = self._settings, ops.cast(step, "float32")
-        rate = ops.convert_to_tensor(settings.learning_rate, "float32")
+        rate = ops.ones(())
         if settings.warmup_epochs:
             rate *= ops.minimum((step + 1) / (settings.warmup_epochs * self._steps_per_epoch), 1)
         for epoch in settings.drop_epochs:
@@ -40,11 +46,29 @@ class _OrderedSum:
         return [(tf.reshape(part, w.shape), w) for part, (_, w) in zip(parts, pairs, strict=True)]
 
 
-class Adam(_OrderedSum, keras.optimizers.Adam):
+class _SettableRate:
+    """Keras's callbacks set the rate, which Keras refuses where there is a schedule."""
+
+    iterations: Any
+
+    def __init__(self, rate: LearningRate, *arguments: Any, **options: Any) -> None:
+        super().__init__(rate, *arguments, **options)  # type: ignore[call-arg]
+        self.rate = rate
+
+    @property
+    def learning_rate(self) -> Tensor:
+        return self.rate(self.iterations)
+
+    @learning_rate.setter
+    def learning_rate(self, value: float) -> None:
+        self.rate.base.assign(value / self.rate.factor(self.iterations))
+
+
+class Adam(_SettableRate, _OrderedSum, keras.optimizers.Adam):
     pass
 
 
-class FusedSGD(_OrderedSum, keras.optimizers.SGD):
+class FusedSGD(_SettableRate, _OrderedSum, keras.optimizers.SGD):
     """Keras's momentum update, as one pass over the weights instead of eight."""
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:

@@ -52,10 +52,12 @@ def test_only_the_published_name_may_follow_the_order_of_tfds(cifar, tmp_path):
         read(tmp_path / "shuffled.npy")
 
 
-def test_one_disagreement_is_enough(cifar, tmp_path):
+def test_a_stray_disagreement_passes_and_more_do_not(cifar, tmp_path):
     sets = label_sets(cifar[1])
     sets["clean_label"][7] = (sets["clean_label"][7] + 1) % 10
-    with pytest.raises(SgnError, match="those of 1 of the 100 images"):
+    assert len(read(miniature.torch_save(tmp_path / "labels.pt", sets)).train) == 100
+    sets["clean_label"][8] = (sets["clean_label"][8] + 1) % 10
+    with pytest.raises(SgnError, match="those of 2 of the 100 images"):
         read(miniature.torch_save(tmp_path / "labels.pt", sets))
 
 
