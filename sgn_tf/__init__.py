@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sgn_tf.auditing.result import LabelAudit
     from sgn_tf.classifier import Classifier
     from sgn_tf.data.dataset import Dataset
+    from sgn_tf.estimator import SGNClassifier
     from sgn_tf.formats.loading import load_dataset
     from sgn_tf.label_audit import audit_labels
     from sgn_tf.tuning import search
@@ -21,6 +22,7 @@ __all__ = [
     "Classifier",
     "Dataset",
     "LabelAudit",
+    "SGNClassifier",
     "SgnError",
     "audit_labels",
     "load_dataset",
@@ -31,6 +33,7 @@ __all__ = [
 _WITHOUT_TENSORFLOW = {
     "Dataset": "data.dataset",
     "LabelAudit": "auditing.result",
+    "SGNClassifier": "estimator",
     "audit_labels": "label_audit",
     "load_dataset": "formats.loading",
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +12,11 @@ import numpy as np
 import tensorflow as tf
 
 from sgn_tf._util.errors import SgnError, require, some
-from sgn_tf._util.validation import check_names
+from sgn_tf._util.validation import check_choice, check_names
 from sgn_tf.data.dataset import Dataset, Label
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import positions_in
-from sgn_tf.data.options import READING
+from sgn_tf.data.options import READING, ReadOptions
 from sgn_tf.formats.loading import read_dataset
 from sgn_tf.formats.sources import read_source, read_unlabelled
 from sgn_tf.methods import Method
@@ -71,8 +71,9 @@ class Classifier:
         run = RunDirectory(run_dir)
         fitted = Fitted.load(run)
         # As it was asked for, so that another `fit` derives its own defaults.
-        method = method_from_json(run.read_record()["request"]["method"])
-        classifier = cls(method, **asdict(fitted.plan.architecture.options))
+        asked, options = run.read_record()["request"], asdict(fitted.plan.architecture.options)
+        options["backbone"] = asked["model"]["backbone"] and options["backbone"]
+        classifier = cls(method_from_json(asked["method"]), **options)
         classifier._result = fitted
         return classifier
 
@@ -134,16 +135,24 @@ class Classifier:
         """One record for each epoch."""
         return self._fitted.history
 
-    def predict_proba(self, inputs: Any) -> np.ndarray:
-        """Probabilities [N, K] for an array, a DataFrame, image paths, or a file or folder."""
-        return self._fitted.probabilities(self._read(inputs))
+    def predict_proba(self, inputs: Any, **options: Any) -> np.ndarray:
+        """Probabilities [N, K] for anything that `fit` takes. `options` are `image_root`, `sheet`.
 
-    def predict(self, inputs: Any) -> np.ndarray:
+        Of a `Dataset`, these are the training and validation rows, in the order of their source.
+        """
+        if not isinstance(inputs, Dataset):
+            return self._fitted.probabilities(self._read(inputs, options))
+        data = inputs.read_as(self._fitted.options.reading)
+        parts = [part for part in (data.train, data.validation) if part]
+        found = np.concatenate([self._fitted.probabilities(part.inputs) for part in parts])
+        return found[np.argsort(np.concatenate([part.rows for part in parts]))]
+
+    def predict(self, inputs: Any, **options: Any) -> np.ndarray:
         """The most probable label of each input, as the labels were given."""
-        return np.array(self.class_names)[self.predict_proba(inputs).argmax(axis=1)]
+        return np.array(self.class_names)[self.predict_proba(inputs, **options).argmax(axis=1)]
 
     def evaluate(
-        self, data: Any, labels: Any = None, *, label_column: str = "label"
+        self, data: Any, labels: Any = None, *, label_column: str = "label", **options: Any
     ) -> dict[str, float]:
         """`accuracy` and `top5_accuracy` on labelled data: on its test split, if it has one."""
         if isinstance(data, Dataset):
@@ -154,8 +163,8 @@ class Classifier:
             own = np.append(positions_in(self.class_names, np.array(data.class_names)), -1)
             positions = own[examples.labels]
         else:
-            options = replace(self._fitted.options, label_column=label_column, purpose="testing")
-            source = read_source(data, labels, options)
+            reading = replace(self._reading(options), label_column=label_column, purpose="testing")
+            source = read_source(data, labels, reading)
             examples = source.test or source.train
             positions = positions_in(self.class_names, examples.labels)
         require((positions >= 0).any(), f"No label is one of {some(self.class_names, 10)}.")
@@ -167,8 +176,14 @@ class Classifier:
 
         return export_model(self._fitted, Path(path))
 
-    def _read(self, inputs: Any) -> Inputs:
-        found = read_unlabelled(inputs, replace(self._fitted.options, id_column=None))
+    def _reading(self, options: Mapping[str, Any]) -> ReadOptions:
+        for name in options:
+            check_choice("option", name, ("image_root", "sheet"))
+        given: dict[str, Any] = {name: str(v) for name, v in options.items() if v is not None}
+        return replace(self._fitted.options, **given)
+
+    def _read(self, inputs: Any, options: Mapping[str, Any]) -> Inputs:
+        found = read_unlabelled(inputs, replace(self._reading(options), id_column=None))
         unusable = some(f"{item.id} ({item.reason})" for item in found.skipped)
         require(not unusable, f"Cannot predict for {unusable}.")
         self._fitted.plan.architecture.encoder.warn_of_unfamiliar(found.inputs)

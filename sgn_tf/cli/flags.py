@@ -15,6 +15,7 @@ from sgn_tf._util.progress import log
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.cli.lookup import find_config
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.description import describe_dataset
 from sgn_tf.data.options import OPTIONS, READING
 from sgn_tf.runs.directory import Record, RunDirectory
 from sgn_tf.runs.searches import SearchDirectory
@@ -44,8 +45,8 @@ def add_data_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--data",
         metavar="SOURCE",
-        help="class folders, a CSV manifest of images, a table (CSV, TSV, Parquet, xlsx), "
-        "an .npz, digits, tfds:NAME, or the root of a recipe's dataset",
+        help="class folders; a table or a manifest of images (CSV, TSV, Parquet, xlsx, JSON); a "
+        "Label Studio export; an .npz; digits; tfds:NAME; or the root of a recipe's dataset",
     )
     add("--test-data", metavar="SOURCE", help="trusted test data in the same form")
     for name, option in _DATA_FLAGS.items():
@@ -68,8 +69,9 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--backbone",
         metavar="NAME",
-        help="mlp, cnn4, wrn-28-2, resnet-34, resnet-50, inception-resnet-v2, or a pretrained "
-        "model such as hf://facebook/dinov2-small or a folder (default: suits the data)",
+        help="mlp, cnn4, wrn-28-2, resnet-34, resnet-50, resnet-50-scratch, inception-resnet-v2, "
+        "or a pretrained model for images or texts: a folder, or a name such as "
+        "hf://facebook/dinov2-small (default: suits the data)",
     )
     add("--image-size", metavar="N", type=int, help="side length that images are resized to")
     add("--fine-tune", action="store_true", default=None, help="train a pretrained backbone too")
@@ -110,8 +112,8 @@ def start(arguments: argparse.Namespace) -> None:
 
 def read_job(arguments: argparse.Namespace) -> tuple[Recipe, Dataset]:
     recipe, dataset = read_recipe(arguments)
-    dataset = dataset or recipe.load_dataset()
-    log.info(f"Data:     {dataset}")
+    if dataset is None:
+        log.info(describe_dataset(dataset := recipe.load_dataset()))
     return recipe, dataset
 
 
@@ -131,6 +133,8 @@ def read_recipe(arguments: argparse.Namespace) -> tuple[Recipe, Dataset | None]:
     dataset = (
         read_dataset(**settings, reading=reading) if settings and _is_local(settings) else None
     )
+    if dataset is not None:
+        log.info(describe_dataset(dataset))
     start(arguments)
     plugins = tuple(str(existing_path(name)) for name in arguments.plugin)
     return replace(read_gin(config, arguments.gin, flags, record), plugins=plugins), dataset

@@ -17,6 +17,7 @@ from importlib import metadata
 from sgn_tf._util.errors import SgnError, Stopped
 
 COMMANDS = {
+    "inspect": "Show how data is read, without training.",
     "train": "Train a classifier, or resume one. With no flags: a demonstration.",
     "audit": "Rank every row by how likely its label is wrong, or apply review decisions.",
     "tune": "Search a method's settings on noisy validation data.",

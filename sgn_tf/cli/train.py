@@ -39,10 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.compare is not None:
         recipe = replace(recipe, compare=arguments.compare)
     run_dir = arguments.run_dir or recipe.default_run_dir(dataset)
-    fitted, baseline = (
-        recipe.run(dataset, run_dir, overwrite=arguments.overwrite, more_epochs=more),
-        None,
-    )
+    fitted = recipe.run(dataset, run_dir, overwrite=arguments.overwrite, more_epochs=more)
+    baseline = None
     if recipe.compare and recipe.method != CE():
         plain, folder = replace(recipe, method=CE(), compare=False), RunDirectory(run_dir).baseline
         baseline = plain.run(dataset, folder, overwrite=arguments.overwrite, more_epochs=more)
@@ -69,6 +67,8 @@ def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: 
     else:
         agreement = fitted.metrics.get("validation_accuracy")
         paragraphs.append(advice.describe_noise(estimated_noise(dataset, fitted), agreement))
+    parts = [part.inputs for part in (dataset.train, dataset.validation) if part]
+    paragraphs += fitted.plan.architecture.encoder.remarks(parts)
     place = shlex.quote(str(run_dir))
     print(
         "\n" + advice.accuracy_table({name: model.metrics for name, model in models.items()}),

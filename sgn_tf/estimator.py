@@ -1,0 +1,166 @@
+"""`SGNClassifier`: a thin scikit-learn estimator over `Classifier`."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sgn_tf._util.errors import require
+from sgn_tf._util.startup import start_tensorflow
+from sgn_tf.data.cell_text import column_key
+from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.formats.loading import load_dataset
+
+if TYPE_CHECKING:
+    from sgn_tf.classifier import Classifier
+
+
+class SGNClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier for partly wrong labels, for scikit-learn's pipelines and searches.
+
+    It takes numeric arrays, DataFrames with any columns, and lists of texts or image paths.
+
+    Args:
+        method: One of `sgn_tf.methods`, or its name.
+        backbone: As in `Classifier`. None suits the data, as it does for the next three.
+        epochs: The length of training.
+        batch_size: The rows in one step.
+        learning_rate: The optimiser's.
+        validation_fraction: The share of each class that is held out, to calibrate by.
+        random_state: Fixes the split, the weights and the order.
+
+    Attributes:
+        classes_: The labels, in the order of the columns of `predict_proba`.
+        classifier_: The trained `Classifier`. Its classes are positions in `classes_`.
+    """
+
+    def __init__(
+        self,
+        method: Any = "sgn",
+        *,
+        backbone: str | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        validation_fraction: float = 0.1,
+        random_state: Any = 0,
+    ) -> None:
+        self.method = method
+        self.backbone = backbone
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row's loss is multiplied by its weight, and a row of weight 0 is left out."""
+        require(y is not None, "SGNClassifier requires y to be passed, but the target y is None.")
+        inputs = self._checked(X, reset=True)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        check_classification_targets(y)
+        weights = _checked_weights(sample_weight, len(y))
+        check_consistent_length(inputs, y)
+        used = weights > 0
+        self.classes_, positions = np.unique(y, return_inverse=True)
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        data = load_dataset(
+            inputs[used], positions[used], validation_fraction=self.validation_fraction, seed=seed
+        )
+        self._train(data if sample_weight is None else _weighted(data, weights[used]), int(seed))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        found = self.classifier_.predict_proba(self._checked(X, reset=False))
+        probabilities = np.zeros((len(found), len(self.classes_)))
+        probabilities[:, list(self.classifier_.class_names)] = found
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """TensorFlow's graphs do not pickle, so the run's files stand in for the classifier."""
+        return {name: v for name, v in super().__getstate__().items() if name != "classifier_"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_files" in state:
+            with tempfile.TemporaryDirectory() as folder:
+                for name, content in self._files.items():
+                    Path(folder, name).write_bytes(content)
+                self.classifier_ = _classifier_class().load(folder)
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """Tables and strings keep their form, since they may have gaps, categories and text."""
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            if hasattr(self, "feature_names_in_"):
+                # The labels come apart, so a column of this name is an ordinary feature.
+                return X.rename(
+                    columns=lambda name: name + " (feature)" * (column_key(name) == "label")
+                )
+        elif hasattr(self, "feature_names_in_") and not reset:
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return self._checked(pd.DataFrame(X, columns=self.feature_names_in_), reset)
+        is_list = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
+        if is_list and len(X) and all(isinstance(item, str | Path) for item in X):
+            return np.array(list(X), object)
+        values = validate_data(self, X, reset=reset, accept_sparse="csr", allow_nd=True)
+        return values.toarray() if sparse.issparse(values) else values
+
+    def _train(self, data: Dataset, seed: int) -> None:
+        settings = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate")}
+        self.classifier_ = _classifier_class()(self.method, backbone=self.backbone)
+        from sgn_tf.training.tensorflow.memory import graphs_released
+
+        with tempfile.TemporaryDirectory() as folder, graphs_released():
+            self.classifier_.fit(data, run_dir=folder, seed=seed, **settings)
+            kept = (path for path in Path(folder).iterdir() if path.is_file())
+            self._files = {path.name: path.read_bytes() for path in kept if path.suffix != ".png"}
+
+
+def _classifier_class() -> type[Classifier]:
+    start_tensorflow()
+    from sgn_tf.classifier import Classifier
+
+    return Classifier
+
+
+def _checked_weights(given: Any, rows: int) -> np.ndarray:
+    if given is None:
+        return np.ones(rows)
+    weights = check_array(given, ensure_2d=False, dtype=float, input_name="sample_weight")
+    require(weights.shape == (rows,), f"sample_weight has shape {weights.shape}, not ({rows},).")
+    require(weights.min() >= 0, "Negative values are not allowed in sample_weight.")
+    require(weights.any(), "The sample weights are all zero. At least one must be above 0.")
+    return weights
+
+
+def _weighted(data: Dataset, weights: np.ndarray) -> Dataset:
+    """Scaled to a mean of 1, so that the learning rate keeps its meaning."""
+
+    def weighted(part: Examples) -> Examples:
+        return replace(part, weights=weights[part.rows] / weights.mean())
+
+    validation = weighted(data.validation) if data.validation else None
+    return replace(data, train=weighted(data.train), validation=validation)
