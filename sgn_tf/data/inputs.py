@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -42,6 +43,7 @@ class Inputs(ABC):
     # Where to find the encoder for each `kind` that `run.json` may name.
     encoders: ClassVar[Mapping[str, Any]]
     are_files: ClassVar[bool] = False  # whether a folder can hold such inputs
+    sketcher: ClassVar[str | None] = None  # the function that gives a `Sketch`, for near copies
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -85,6 +87,14 @@ class Inputs(ABC):
     @property
     def example_shape(self) -> tuple[int, ...]:
         return ()
+
+    @property
+    def show_their_class(self) -> bool:
+        """Whether a person could tell the class from the input alone, as from a picture.
+
+        A few measurements seldom settle it, so a surprising label is then weaker evidence.
+        """
+        return math.prod(self.example_shape) >= 64
 
     @property
     def schema(self) -> Schema | None:

@@ -158,3 +158,36 @@ def test_thumbnails_are_small_upright_jpegs(tmp_path):
         small = Image.open(io.BytesIO(thumbnail(source, 48)))
         assert (small.format, small.size) == ("JPEG", (48, 32))
         assert np.asarray(small, int)[8, 24, 1] == pytest.approx(200, abs=10)
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_the_graph_turns_images_as_pillow_does(order):
+    import tensorflow as tf
+
+    from sgn_tf.kinds.images.orientation import upright
+
+    turn = tf.function(upright).get_concrete_function(
+        tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([], tf.string)
+    )
+    for orientation in range(10):
+        tags = exif(orientation)
+        tags.endian, tags[0x010F] = order, "a camera"
+        contents = encoded(PICTURE, "JPEG", exif=tags)
+        with Image.open(io.BytesIO(contents)) as image:
+            turned = turn(np.asarray(image), tf.constant(contents))
+            np.testing.assert_array_equal(turned, ImageOps.exif_transpose(image))
+    start = contents.index(b"Exif")
+    for cut in (b"", *(contents[: start + length] for length in (4, 6, 10, 14, 16, 20))):
+        np.testing.assert_array_equal(turn(PIXELS, tf.constant(cut)), PIXELS)
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [GREY.astype(np.uint16), GREY.astype(np.uint16) * 16, np.dstack([0 * PIXELS + 255, GREY])],
+    ids=["8 of 16 bits", "12 of 16 bits", "white on transparent"],
+)
+def test_images_that_load_blank_are_named(tmp_path, caplog, pixels):
+    scanned(tmp_path, [contents for contents, _ in FILES.values()])
+    assert not caplog.text
+    scanned(tmp_path, [FILES["png"][0], encoded(pixels, "PNG")])
+    assert "1 of 2 images load blank, as black or white: 1.jpg." in caplog.text

@@ -33,7 +33,9 @@ FILES = {
     "plain.bmp": (RGB, {}, ALIKE),
     "plain.gif": (RGB, {}, ALIKE),
     "plain.webp": (RGB, {}, ALIKE),
-    "turned.jpg": (RGB, {"exif": TURNED}, DIFFERENT),
+    "turned.jpg": (RGB, {"exif": TURNED}, ALIKE),
+    "turned.png": (RGB, {"exif": TURNED}, ALIKE),
+    "turned.webp": (RGB, {"exif": TURNED}, ALIKE),
     "cmyk.jpg": (RGB.convert("CMYK"), {}, ALIKE),
     "transparent.gif": (
         RGB.convert("P"),

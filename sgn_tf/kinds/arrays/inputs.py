@@ -13,6 +13,7 @@ import numpy as np
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Answer, Ask, Inputs, Previews, in_batches
 from sgn_tf.data.previews import previews_of_frame
+from sgn_tf.kinds.arrays.scale import warn_of_other_scale
 from sgn_tf.kinds.images.thumbnails import array_address
 from sgn_tf.runs.settings import ModelOptions
 
@@ -24,6 +25,7 @@ _SMALLEST_PICTURE_SIDE = 4
 @dataclass(frozen=True, eq=False)
 class Arrays(Inputs):
     encoders: ClassVar = {"array": "sgn_tf.kinds.arrays.encoder:ArrayEncoder"}
+    sketcher: ClassVar = "sgn_tf.kinds.arrays.sketches:sketch"
     values: np.ndarray
 
     @classmethod
@@ -74,6 +76,7 @@ class Arrays(Inputs):
     @staticmethod
     def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:
         values = shaped(inputs, tuple(served["shape"]))
+        warn_of_other_scale(values, served)
         size = min(_NUMBERS_PER_REQUEST // values[0].size + 1, _ROWS_PER_REQUEST)
         return in_batches(ask, {"inputs": values}, size)
 
@@ -86,8 +89,10 @@ def shaped(inputs: Inputs, shape: tuple[int, ...]) -> np.ndarray:
     """The values for a model that reads examples of `shape`."""
     if not isinstance(inputs, Arrays):
         raise SgnError(f"This model reads arrays of shape {shape}: give an .npz file that has x.")
+    is_one = inputs.values.shape in (shape, (*shape, 1))
     require(
         inputs.example_shape in (shape, (math.prod(shape),), (*shape, 1)),
-        f"This model reads examples of shape {shape}, but these have shape {inputs.example_shape}.",
+        f"This model reads examples of shape {shape}, but these have shape {inputs.example_shape}."
+        + " One example needs a batch axis too: give example[None]." * is_one,
     )
     return inputs.values.reshape(-1, *shape)

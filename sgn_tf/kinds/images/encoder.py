@@ -12,7 +12,14 @@ import tensorflow as tf
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.encoder import Encoder, Reader, array_reader, statistics
 from sgn_tf.kinds.images import decoding
-from sgn_tf.kinds.images.inputs import ImageArrays, ImageFiles, Images, require_images
+from sgn_tf.kinds.images.inputs import (
+    ImageArrays,
+    ImageFiles,
+    Images,
+    require_batch_axis,
+    require_images,
+)
+from sgn_tf.kinds.images.orientation import upright
 from sgn_tf.models.backbones import BACKBONES, Backbone
 from sgn_tf.models.pretrained import pretrained_backbone
 from sgn_tf.runs.settings import ModelOptions
@@ -54,7 +61,10 @@ class ImageEncoder(Encoder):
         return BACKBONES.get(name) or pretrained_backbone(name, options.image_size)
 
     def served(self) -> dict[str, Any]:
-        return {"kind": "images"}
+        return {"kind": "images", "width": self.width}
+
+    def warn_of_unfamiliar(self, inputs: Inputs) -> None:
+        require_batch_axis(inputs, self.width)
 
     def with_statistics(self, inputs: Inputs) -> Self:
         """A copy with the channel statistics of images spread evenly over `inputs`."""
@@ -79,7 +89,10 @@ class ImageEncoder(Encoder):
         return {"image_bytes": tf.TensorSpec([None], tf.string, "image_bytes")}
 
     def serve(self, request: Mapping[str, tf.Tensor]) -> tf.Tensor:
-        return self.crop(self._each(decoding.decode_image, request["image_bytes"]))
+        def load(contents: tf.Tensor) -> tf.Tensor:
+            return upright(decoding.decode_image(contents), contents)
+
+        return self.crop(self._each(load, request["image_bytes"]))
 
     def crop(self, batch: tf.Tensor) -> tf.Tensor:
         start = self.margin // 2

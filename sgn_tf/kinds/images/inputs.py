@@ -33,6 +33,7 @@ class Images(Inputs):
         "features": "sgn_tf.kinds.images.frozen:FeatureEncoder",
     }
     are_files = True
+    sketcher: ClassVar = "sgn_tf.kinds.images.sketches:sketch"
 
     @classmethod
     def of_array(cls, values: np.ndarray) -> Inputs | None:
@@ -42,6 +43,10 @@ class Images(Inputs):
     @property
     def are_grey(self) -> bool:
         return bool(self.example_shape) and math.prod(self.example_shape[2:]) == 1
+
+    @property
+    def show_their_class(self) -> bool:
+        return True
 
     @abstractmethod
     def natural_size(self) -> tuple[int, int]: ...
@@ -64,6 +69,7 @@ class Images(Inputs):
 
     @staticmethod
     def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:
+        require_batch_axis(inputs, served.get("width"))
         return require_images(inputs)._answers(ask)
 
     def _answers(self, ask: Ask) -> Iterator[Answer]:
@@ -183,9 +189,20 @@ def require_images(inputs: Inputs) -> Images:
     if not isinstance(inputs, Images):
         raise SgnError(
             "This model reads images: give an image, a folder, a manifest with a 'path' column, "
-            "or a uint8 array of shape [N, height, width] or [N, height, width, channels]."
+            "or a uint8 array of shape [N, height, width] or [N, height, width, channels]. "
+            "One image needs that batch axis too: give image[None]."
         )
     return inputs
+
+
+def require_batch_axis(inputs: Inputs, model_width: int | None) -> None:
+    """One colour image has the shape of many grey ones that are three pixels wide."""
+    shape = inputs.example_shape
+    require(
+        not (len(shape) == 2 and shape[1] in (1, 3, 4) and shape[1] != model_width),
+        f"An array of shape {(len(inputs), *shape)} looks like one image without the batch axis: "
+        "give image[None]. For grey images that are so narrow, give images[..., None].",
+    )
 
 
 def _bitmap(pixels: np.ndarray) -> bytes:

@@ -29,7 +29,7 @@ _ORIENTATION = 0x0112
 
 def read_pixels(path: str) -> np.ndarray:
     """The first frame as uint8 [H, W, 3]: upright, in RGB, and over white where transparent."""
-    with _opened(path) as image:
+    with opened(path) as image:
         return as_shown(image)
 
 
@@ -42,7 +42,7 @@ def thumbnail(source: str | np.ndarray, side: int) -> bytes:
         is_grey = pixels.ndim == 3 and pixels.shape[2] == 1
         pixels = as_shown(Image.fromarray(pixels[..., 0] if is_grey else pixels))
     else:
-        with _opened(source) as image:
+        with opened(source) as image:
             image.draft(None, (2 * side, 2 * side))
             pixels = as_shown(image)
     small = Image.fromarray(pixels)
@@ -57,7 +57,7 @@ def common_size(paths: Iterable[str]) -> tuple[int, int]:
     sizes, failure = [], SgnError("There are no images.")
     for path in paths:
         try:
-            with _opened(path) as image:
+            with opened(path) as image:
                 # Pillow reports a TIFF's size as shown, and must decode a PNG to seek EXIF data.
                 turned = (
                     image.format != "TIFF" and "exif" in image.info and exif_orientation(image) > 4
@@ -72,7 +72,7 @@ def common_size(paths: Iterable[str]) -> tuple[int, int]:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[Image]:
+def opened(path: str) -> Iterator[Image]:
     try:
         with Path(path).open("rb") as file:
             yield identify(file)

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 
-from sgn_tf._util.errors import SgnError
+from sgn_tf._util.errors import SgnError, some
 from sgn_tf._util.files import cache_directory, write_text
-from sgn_tf._util.progress import progress_bar
+from sgn_tf._util.progress import log, progress_bar
 from sgn_tf.kinds.images import pixels as images
 from sgn_tf.kinds.images.inputs import ImageFiles
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 # Raise this when a file could get another finding than before.
-_SCAN_VERSION = 1
+_SCAN_VERSION = 2
 _FEWEST_FILES_TO_CACHE = 1000
 _FILES_PER_TASK = 64
 _BLOCK_BYTES = 1 << 20
@@ -38,22 +38,32 @@ _JPEG_END = b"\xff\xd9"
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")  # other than an escape or a restart
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _PNG_BIT_DEPTH_OFFSET = 24
+_BLANK_SHARE_TO_WARN = 0.2
+_DARKEST_VISIBLE = 16  # twelve bits that were stored as sixteen stay below this
 
 
 class _Finding(NamedTuple):
     problem: str | None = None
     needs_pillow: bool = True
     checksum: int = 0
+    is_blank: bool = False
 
 
 def scan(root: Path, paths: Sequence[str]) -> tuple[ImageFiles, np.ndarray, dict[int, str]]:
     """The usable files, their positions in `paths`, and the problem at each other position."""
     files = ImageFiles(root, np.array(paths, dtype=object), np.ones(len(paths), dtype=bool))
     findings = _inspect_all(files) if len(files) < _FEWEST_FILES_TO_CACHE else _remembered(files)
-    problem_list, needs_pillow, checksums = zip(*findings, strict=True)
+    problem_list, needs_pillow, checksums, are_blank = zip(*findings, strict=True)
     files = ImageFiles(root, files.paths, np.array(needs_pillow), np.array(checksums, np.uint32))
     problems = {position: problem for position, problem in enumerate(problem_list) if problem}
     usable = np.delete(np.arange(len(files)), list(problems))
+    if sum(are_blank) > _BLANK_SHARE_TO_WARN * len(usable):
+        log.warning(
+            f"{sum(are_blank):,} of {len(usable):,} images load blank, as black or white: "
+            f"{some(files.paths[np.array(are_blank)], 3)}. Sixteen-bit values count from 0 to "
+            "65,535, and transparent pixels are white. Stretch such images to the full range or "
+            "give them a dark background, or give their values as a float array."
+        )
     return files.take(usable), usable, problems
 
 
@@ -125,15 +135,21 @@ def _inspect(path: str) -> _Finding:
                 image.draft(None, (1, 1))  # a JPEG decodes at an eighth of its size, all data read
             image.load()
             needs_pillow = not _graph_shows(image, file, header_end)
-            if needs_pillow:
-                images.as_shown(image)
+            is_blank = _loads_blank(image, needs_pillow)
             file.seek(0)
             checksum = 0
             while block := file.read(_BLOCK_BYTES):
                 checksum = zlib.crc32(block, checksum)
-            return _Finding(None, needs_pillow, checksum)
+            return _Finding(None, needs_pillow, checksum, is_blank)
     except Exception as error:  # Pillow's decoders raise many kinds
         return _Finding(images.describe_failure(error))
+
+
+def _loads_blank(image: Image, needs_pillow: bool) -> bool:
+    is_plain = image.mode in ("RGB", "L") and not needs_pillow
+    shown = np.asarray(image) if is_plain else images.as_shown(image)
+    darkest = _DARKEST_VISIBLE if needs_pillow else 1
+    return bool(shown.max() < darkest or shown.min() == 255)
 
 
 def _graph_shows(image: Image, file: BinaryIO, header_end: int) -> bool:
