@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,7 +16,7 @@ from sgn_tf._util.errors import require, some
 from sgn_tf._util.files import escape_cell
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Label, Source
-from sgn_tf.data.options import ReadOptions
+from sgn_tf.data.options import OPTIONS, ReadOptions
 
 DROP = -1
 
@@ -32,7 +33,7 @@ class Corrections:
 
 class Format(ABC):
     suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that it reads
-    copies: ClassVar[tuple[str, ...]] = ()  # of the corrected copies that it writes
+    copies: ClassVar[tuple[str, ...]] = ()  # of the corrected copies that it writes, the best first
 
     def accepts(self, source: Any, options: ReadOptions) -> bool:
         """A file or folder comes as an absolute `Path`."""
@@ -41,8 +42,12 @@ class Format(ABC):
     @abstractmethod
     def read(self, source: Any, options: ReadOptions) -> Source: ...
 
-    def write(self, corrections: Corrections) -> None:
-        """Is asked only for an output that ends in one of `copies`."""
+    def pieces(self, source: Any, options: ReadOptions) -> Iterator[Source]:
+        """What `read` gives when predicting, in pieces if the source may not fit in memory."""
+        yield self.read(source, options)
+
+    def write(self, corrections: Corrections) -> Mapping[str, Any]:
+        """Writes a copy that ends in one of `copies`, and gives the options that differ for it."""
         raise NotImplementedError
 
 
@@ -58,7 +63,8 @@ def refuse_columns(options: ReadOptions, source: str) -> None:
         log.warning(
             f"{source} has no columns, so the label column {options.label_column!r} is not used."
         )
-    given = (options.clean_label_column, options.id_column, *options.ignore_columns)
+    given = [getattr(options, name) for name in OPTIONS if re.fullmatch("(?!label).*_column", name)]
+    given += [n for name in OPTIONS if name.endswith("_columns") for n in getattr(options, name)]
     named = some(repr(name) for name in given if name)
     require(
         not named,

@@ -1,4 +1,4 @@
-"""Data from Python: arrays, lists of image paths and tf.data datasets."""
+"""Data from Python: arrays, lists of texts or of paths, and tf.data datasets."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.base import Format, blank_labels, refuse_columns
 from sgn_tf.kinds import array_inputs
 from sgn_tf.kinds.images.lists import check_files
+from sgn_tf.kinds.text.recognition import are_texts
 
 _FLOAT32_MAX = np.finfo(np.float32).max
 
@@ -37,6 +38,8 @@ class InMemory(Format):
             "no labels. Give them as a pair: (inputs, labels).",
         )
         refuse_columns(options, "An array")
+        if (texts := _as_texts(source, options)) is not None:
+            return Source(_examples(texts, labels))
         if (paths := _as_paths(source)) is None:
             return Source(array_examples(source, labels))
         labels = blank_labels(len(paths)) if labels is None else labels
@@ -73,7 +76,10 @@ def as_arrays(values: Any, name: str = "inputs") -> Inputs:
 
 
 def array_examples(x: Any, y: Any, x_name: str = "inputs", y_name: str = "labels") -> Examples:
-    inputs = as_arrays(x, x_name)
+    return _examples(as_arrays(x, x_name), y, x_name, y_name)
+
+
+def _examples(inputs: Inputs, y: Any, x_name: str = "inputs", y_name: str = "labels") -> Examples:
     labels = blank_labels(len(inputs)) if y is None else as_labels(y, y_name)
     require_same_length(len(inputs), len(labels), x_name, y_name)
     rows = np.arange(len(labels))
@@ -86,38 +92,79 @@ def require_same_length(
     require(inputs == labels, f"The lengths differ: {inputs:,} {x_name}, but {labels:,} {y_name}.")
 
 
-def drain(dataset: Any) -> tuple[Any, np.ndarray]:
+def drain(dataset: Any, needs_labels: bool = True) -> tuple[Any, np.ndarray | None]:
     """The inputs and labels of a `tf.data.Dataset` of pairs, batched or not."""
     spec = dataset.element_spec
+    is_pair = isinstance(spec, tuple) and len(spec) == 2
+    tensors = spec if is_pair else [spec]
     require(
-        isinstance(spec, tuple) and len(spec) == 2 and all(hasattr(part, "dtype") for part in spec),
+        (is_pair or not needs_labels) and all(hasattr(part, "dtype") for part in tensors),
         f"A tf.data.Dataset must yield (inputs, label) pairs of tensors, not {spec}.",
     )
     infinite = -1  # tf.data.INFINITE_CARDINALITY
     require(
         int(dataset.cardinality()) != infinite, "The tf.data.Dataset never ends: drop repeat()."
     )
-    pairs = list(dataset.as_numpy_iterator())
-    require(pairs, "The tf.data.Dataset is empty.")
-    xs, ys = ([np.asarray(value) for value in part] for part in zip(*pairs, strict=True))
+    elements = list(dataset.as_numpy_iterator())
+    require(elements, "The tf.data.Dataset is empty.")
+    if not is_pair:
+        # batch() leaves the first axis open, since the last batch may be shorter.
+        batched = bool(spec.shape.rank) and spec.shape[0] is None
+        return _joined(list(map(np.asarray, elements)), batched), None
+    xs, ys = ([np.asarray(value) for value in part] for part in zip(*elements, strict=True))
     batched = all(x.ndim and y.ndim and len(x) == len(y) for x, y in zip(xs, ys, strict=True))
     if batched and spec[1].shape.rank == 1 and (spec[1].shape[0] or 0) > 1:
         # K features with a one-hot label of K classes have the shapes of a batch of K.
         batched = not all((y == 1).sum() == 1 and (y == 0).sum() == len(y) - 1 for y in ys)
-    join = np.concatenate if batched else np.stack
+    return _joined(xs, batched), _joined(ys, batched)
+
+
+def _joined(parts: list[np.ndarray], batched: bool) -> np.ndarray:
     try:
-        inputs, labels = join(xs), join(ys)
+        return np.concatenate(parts) if batched else np.stack(parts)
     except ValueError:
         raise SgnError(
             "The examples of the tf.data.Dataset differ in shape: resize them with map()."
         ) from None
-    return inputs, labels
+
+
+def is_labelled_pair(data: Any) -> bool:
+    """Tells (inputs, labels) from a tuple of two examples, which are alike in shape."""
+    if not isinstance(data, tuple) or len(data) != 2:
+        return False
+    if not all(hasattr(part, "shape") or isinstance(part, list | tuple) for part in data):
+        return False
+    inputs, labels = (getattr(part, "shape", None) or np.array(part, object).shape for part in data)
+    if not inputs or inputs[:1] != labels[:1]:
+        return False
+    is_rows = len(inputs) > 1 and len(labels) <= 2 and inputs != labels
+    return is_rows or hasattr(data[0], "columns") or _as_paths(data[0]) is not None
+
+
+def _is_list(data: Any) -> bool:
+    return isinstance(data, list | tuple) or getattr(data, "ndim", None) == 1
+
+
+def _as_texts(data: Any, options: ReadOptions) -> Inputs | None:
+    """`data` as texts, if it is a list of them. Once there is a model, that settles it."""
+    if options.reading == 1 or not _is_list(data):
+        return None
+    items = list(data)
+    if not any(isinstance(item, str | bytes) for item in items):
+        return None
+    if options.purpose == "training" and not are_texts(items):
+        return None
+    if options.purpose != "training" and "text" not in (options.schema or {}).values():
+        return None
+    from sgn_tf.kinds.text.inputs import Texts
+
+    return Texts.of(items)
 
 
 def _as_paths(data: Any) -> Sequence[str] | None:
     """`data` as a list of paths, if it is one."""
-    if not isinstance(data, list | tuple) and getattr(data, "ndim", None) != 1:
+    if not _is_list(data) or not len(data):
         return None
-    if not len(data) or not all(isinstance(item, str | bytes | os.PathLike) for item in data):
+    if not all(isinstance(item, str | bytes | os.PathLike) for item in data):
         return None
     return [str(os.fsdecode(item)) for item in data]

@@ -53,7 +53,7 @@ class Npz(Format):
                 validation = replace(validation, rows=rows, ids=rows)
             return Source(train, validation, archive.split("_test"))
 
-    def write(self, corrections: Corrections) -> None:
+    def write(self, corrections: Corrections) -> Mapping[str, Any]:
         found: Any = self.read(corrections.source, corrections.options)
         classes, stored = np.array(corrections.class_names), {}
         for suffix, split in (("train", found.train), ("val", found.validation)):
@@ -74,6 +74,7 @@ class Npz(Format):
             log.warning(f"The copy leaves out these arrays: {some(lost)}.")
         with atomic_path(corrections.output) as partial, partial.open("wb") as file:
             np.savez(file, **stored)
+        return {}
 
 
 class _Archive:

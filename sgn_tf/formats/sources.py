@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +22,7 @@ from sgn_tf.formats import FORMATS
 from sgn_tf.formats.base import Format
 from sgn_tf.formats.digits import DIGITS
 from sgn_tf.formats.folders import OneImage
-from sgn_tf.formats.memory import drain
+from sgn_tf.formats.memory import drain, is_labelled_pair
 from sgn_tf.kinds.images import pixels
 
 if TYPE_CHECKING:
@@ -68,19 +69,39 @@ def format_of(source: Any, options: ReadOptions) -> Format:
 
 
 def read_source(data: Any, labels: Any, options: ReadOptions) -> Source:
-    if labels is None and options.purpose != "predicting":
-        if hasattr(data, "as_numpy_iterator"):
-            data, labels = drain(data)
-        elif isinstance(data, tuple) and len(data) == 2:
-            data, labels = data
-    options = replace(options, labels=None if labels is None else as_labels(labels))
+    if labels is None and hasattr(data, "as_numpy_iterator"):
+        data, labels = drain(data)
+    elif labels is None and isinstance(data, tuple) and len(data) == 2:
+        data, labels = data
+    options = replace(options, labels=None if labels is None else _named(labels, options))
     data = data if options.layout else located(data)  # a layout says what a missing root lacks
     return format_of(data, options).read(data, options)
 
 
+def _named(labels: Any, options: ReadOptions) -> np.ndarray:
+    """The columns of a one-hot DataFrame name its classes."""
+    found = as_labels(labels)
+    names = np.array(getattr(labels, "columns", ()), dtype=object)
+    return names[found] if len(names) > 1 and options.reading > 1 else found
+
+
 def read_unlabelled(data: Any, options: ReadOptions | None = None) -> Unlabelled:
-    data = existing_path(data) if is_path(data) else data
-    found = read_source(data, None, replace(options or ReadOptions(), purpose="predicting"))
+    """The inputs of any source, whose labels are passed over."""
+    if hasattr(data, "as_numpy_iterator"):
+        data, _ = drain(data, needs_labels=False)
+    elif is_labelled_pair(data):
+        data, _ = data
+    data, options = located(data), replace(options or ReadOptions(), purpose="predicting")
+    return _unlabelled(format_of(data, options).read(data, options))
+
+
+def unlabelled_pieces(data: Path | str, options: ReadOptions) -> Iterator[Unlabelled]:
+    """`read_unlabelled` for a file that may not fit in memory."""
+    options = replace(options, purpose="predicting")
+    return map(_unlabelled, format_of(data, options).pieces(data, options))
+
+
+def _unlabelled(found: Source) -> Unlabelled:
     if found.skipped:
         described = some((f"{name} ({reason})" for name, reason in found.skipped), 3)
         log.warning("Skipped %s of the inputs: %s.", f"{len(found.skipped):,}", described)

@@ -1,4 +1,4 @@
-"""From a list of paths to the images that can be used."""
+"""From a list of paths to the images or texts that can be used."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from sgn_tf._util.errors import require, some
 from sgn_tf.data.dataset import Examples, Skipped, Source
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.images.scan import scan
+from sgn_tf.kinds.text.files import are_text_files, read_text_files
 
 
 class Listed(NamedTuple):
@@ -37,6 +38,8 @@ def check_files(
     root: Path, paths: Sequence[str] | np.ndarray, where: str, ids: np.ndarray | None = None
 ) -> Listed:
     """Scans `paths`, which start from `root`. Unless `ids` are given, they are the ids too."""
+    if are_text_files(paths):
+        return Listed(*read_text_files(root, paths, where, ids))
     ids = np.array(paths, dtype=object) if ids is None else ids
     folder = str(root)
     files, rows, problems = scan(root, [_as_stored(folder, path) for path in paths])
