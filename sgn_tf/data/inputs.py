@@ -12,7 +12,7 @@ import numpy as np
 
 from sgn_tf.runs.settings import ModelOptions
 
-MOST_COLUMNS_SHOWN = 40
+MOST_COLUMNS_SHOWN = 200
 
 # The kind of each column that a model reads, by which later tables are parsed.
 Schema = Mapping[str, str]
@@ -24,6 +24,7 @@ class Previews(NamedTuple):
     items: Iterable[str | list[str]]
     columns: Sequence[str] | None = None
     columns_left_out: int = 0
+    larger: Iterable[str] = ()  # for each picture, where to see more than its thumbnail, or ""
 
 
 class Answer(NamedTuple):

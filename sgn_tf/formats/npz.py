@@ -16,7 +16,7 @@ from sgn_tf._util.errors import SgnError, some
 from sgn_tf._util.files import atomic_path
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Examples, Source
-from sgn_tf.data.labels import as_labels
+from sgn_tf.data.labels import are_blank, as_labels
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.base import DROP, Corrections, Format, refuse_columns
 from sgn_tf.formats.memory import array_examples, require_same_length
@@ -55,15 +55,13 @@ class Npz(Format):
 
     def write(self, corrections: Corrections) -> Mapping[str, Any]:
         found: Any = self.read(corrections.source, corrections.options)
-        classes, stored = np.array(corrections.class_names), {}
+        stored = {}
         for suffix, split in (("train", found.train), ("val", found.validation)):
             if split is not None:
-                labels = np.array(
-                    [corrections.outcomes.get(row, DROP) for row in split.rows.tolist()]
-                )
-                remaining = split.take(np.flatnonzero(labels != DROP))
+                dropped = [corrections.outcomes.get(row) == DROP for row in split.rows.tolist()]
+                remaining = split.take(np.flatnonzero(~np.array(dropped)))
                 stored[f"x_{suffix}"] = remaining.inputs.values
-                stored[f"y_{suffix}"] = classes[labels[labels != DROP]]
+                stored[f"y_{suffix}"] = _corrected_labels(remaining, corrections)
                 if remaining.clean_labels is not None:
                     stored[str(corrections.options.clean_label_column)] = remaining.clean_labels
         if found.test is not None:
@@ -75,6 +73,15 @@ class Npz(Format):
         with atomic_path(corrections.output) as partial, partial.open("wb") as file:
             np.savez(file, **stored)
         return {}
+
+
+def _corrected_labels(examples: Examples, corrections: Corrections) -> np.ndarray:
+    """Rows without an outcome keep their label, blank or not."""
+    names, outcomes = corrections.class_names, corrections.outcomes
+    are_texts = any(isinstance(name, str) for name in names)
+    given = np.where(are_blank(examples.labels) & are_texts, "", examples.labels.astype(object))
+    rows = zip(examples.rows.tolist(), given, strict=True)
+    return np.array([names[outcomes[row]] if row in outcomes else label for row, label in rows])
 
 
 class _Archive:

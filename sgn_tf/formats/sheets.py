@@ -44,7 +44,7 @@ class SheetFormat(Format):
     def read(self, source: Any, options: ReadOptions) -> Source:
         return read_sheet(self.sheet(source, options), options)
 
-    def write(self, corrections: Corrections) -> None:
+    def write(self, corrections: Corrections) -> dict[str, Any]:
         source, options, outcomes = corrections.source, corrections.options, corrections.outcomes
         sheet = self.sheet(source, options)
         label = sheet.column(options.label_column, "label column")
@@ -79,6 +79,7 @@ class SheetFormat(Format):
             # Decimal commas need their semicolons.
             sheet.separator if sheet.separator and source.suffix.lower() != ".tsv" else ",",
         )
+        return {}
 
 
 class Frame(Format):

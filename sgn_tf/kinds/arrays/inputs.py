@@ -14,7 +14,7 @@ from sgn_tf._util.errors import SgnError, require
 from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Answer, Ask, Inputs, Previews, in_batches
 from sgn_tf.data.previews import previews_of_frame
 from sgn_tf.kinds.arrays.scale import warn_of_other_scale
-from sgn_tf.kinds.images.thumbnails import array_address
+from sgn_tf.kinds.images.thumbnails import array_address, larger_address
 from sgn_tf.runs.settings import ModelOptions
 
 _ROWS_PER_REQUEST = 1024
@@ -64,9 +64,15 @@ class Arrays(Inputs):
 
         shape = self.example_shape
         if looks_like_picture(shape) and min(shape[:2]) >= _SMALLEST_PICTURE_SIDE:
-            return Previews(array_address(self.values[at]) for at in positions)
+            return self.pictures(positions)
         shown = self.values.reshape(len(self), -1)[:, :MOST_COLUMNS_SHOWN]
         return previews_of_frame(pd.DataFrame(shown).add_prefix("x"), positions, math.prod(shape))
+
+    def pictures(self, positions: np.ndarray) -> Previews:
+        return Previews(
+            (array_address(self.values[at]) for at in positions),
+            larger=(larger_address(self.values[at]) for at in positions),
+        )
 
     def fit_encoder(self, options: ModelOptions) -> Any:
         from sgn_tf.kinds.arrays.encoder import ArrayEncoder

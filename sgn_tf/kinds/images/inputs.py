@@ -9,6 +9,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,7 +19,7 @@ from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf.data.inputs import Answer, Ask, Inputs, Previews
 from sgn_tf.kinds.arrays.inputs import Arrays, looks_like_picture
 from sgn_tf.kinds.images.pixels import as_shown, common_size, read_pixels
-from sgn_tf.kinds.images.thumbnails import array_address, file_address
+from sgn_tf.kinds.images.thumbnails import file_address, larger_address
 from sgn_tf.runs.settings import ModelOptions
 
 # Without --image-size, larger photographs shrink to this, which a laptop can train on.
@@ -98,7 +99,7 @@ class ImageArrays(Images, Arrays):
         return self.values.shape[1], self.values.shape[2]
 
     def previews(self, positions: np.ndarray) -> Previews:
-        return Previews(array_address(self.values[at]) for at in positions)
+        return self.pictures(positions)
 
     def contents(self, position: int, with_pillow: bool = False) -> bytes:
         from PIL import Image
@@ -146,13 +147,18 @@ class ImageFiles(Images):
         return digest.hexdigest()
 
     def content_keys(self) -> list[bytes]:
+        return list(self._digests)
+
+    @cached_property
+    def _digests(self) -> list[bytes]:
         try:
             return [hashlib.sha256(Path(path).read_bytes()).digest() for path in self.full_paths()]
         except OSError as error:
             raise SgnError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
     def previews(self, positions: np.ndarray) -> Previews:
-        return Previews(map(file_address, self.take(positions).full_paths()))
+        paths = list(self.take(positions).full_paths())
+        return Previews(map(file_address, paths), larger=map(larger_address, paths))
 
     def natural_size(self) -> tuple[int, int]:
         sample = self.take(np.linspace(0, len(self) - 1, min(len(self), 200)).astype(int))
