@@ -3,13 +3,16 @@
 import re
 import shlex
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+from sgn_tf.auditing.judges import JUDGES
 from sgn_tf.cli.main import main
+from sgn_tf.formats import FORMATS
 from sgn_tf.methods.base import METHODS
 
 ROOT = Path(__file__).parents[1]
@@ -48,10 +51,8 @@ def users_folder(tmp_path, monkeypatch):
     }
     pd.DataFrame(table).to_csv(tmp_path / "table.csv", index=False)
     monkeypatch.chdir(tmp_path)
-    built_in = dict(METHODS)
-    yield
-    METHODS.clear()
-    METHODS.update(built_in)
+    with patch.dict(METHODS), patch.dict(FORMATS), patch.dict(JUDGES):  # the examples add to them
+        yield
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)

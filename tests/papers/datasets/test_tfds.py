@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from sgn_tf import load_dataset
 from sgn_tf._util.errors import SgnError
 from sgn_tf.kinds.images.inputs import ImageFiles
 from sgn_tf.papers.datasets import read_paper_source
@@ -179,3 +180,25 @@ def test_the_watch_on_cloud_paths_sees_what_tfds_would_do(no_cloud_paths):
     tfds.core.utils.gcs_utils.is_dataset_on_gcs("mnist")
     assert no_cloud_paths
     no_cloud_paths.clear()
+
+
+def test_another_set_of_labels_keeps_the_names_and_the_test_split(tmp_path, monkeypatch, caplog):
+    kinds = reader.import_tfds().features
+    plain = {"image": kinds.Image(shape=(4, 4, 3)), "label": kinds.ClassLabel(names=["cat", "dog"])}
+    rows = [{"image": np.full((4, 4, 3), n, np.uint8), "label": n % 2} for n in range(8)]
+    splits = {
+        "train": [row | {"worse_label": 1 - row["label"]} for row in rows],
+        "test": [row | {"worse_label": -1} for row in rows[:4]],
+    }
+    features = plain | {"worse_label": kinds.ClassLabel(num_classes=2)}
+    miniature.prepare_tfds(tmp_path, "crowd", features, splits)
+    miniature.prepare_tfds(tmp_path, "original", plain, {"train": rows, "test": rows[:6]})
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+
+    load_dataset("tfds:crowd")
+    assert "--label-column: worse_label" in caplog.text
+    for test_data, size in ((None, 4), ("tfds:original", 6)):
+        data = load_dataset("tfds:crowd", label_column="worse_label", test_data=test_data)
+        assert data.class_names == ("cat", "dog") and len(data.test) == size
+        for split, flip in ((data.train, 1), (data.test, 0)):
+            assert split.labels.tolist() == ((split.inputs.values[:, 0, 0, 0] + flip) % 2).tolist()
