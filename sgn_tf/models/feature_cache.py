@@ -1,4 +1,4 @@
-"""Features of a frozen pretrained backbone, computed once per image and cached."""
+"""Features of a frozen pretrained backbone, computed once per example and cached."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from sgn_tf._util.progress import progress_bar
 
 # Maps pixels [B, H, W, 3] from 0 to 255 to features [B, F].
 Extractor = Callable[[tf.Tensor], tf.Tensor]
+# Positions, with their features.
+Batches = Iterator[tuple[np.ndarray, np.ndarray]]
 
 _BATCH_SIZE = 8
 
@@ -26,10 +28,17 @@ def cached_features(
     extractor_name: str,
     load_extractor: Callable[[], Extractor],
 ) -> np.ndarray:
+    """Of images. The extractor is loaded only if some are not in the cache."""
+    return cached(keys, extractor_name, lambda missing: _extract(missing, read, load_extractor()))
+
+
+def cached(
+    keys: Sequence[bytes], extractor_name: str, compute: Callable[[np.ndarray], Batches]
+) -> np.ndarray:
     """Features [N, F] of the examples with these content keys.
 
-    The extractor is loaded only if some are not in the cache. Entries survive renaming, relabelling
-    and another split. `extractor_name` must change whenever the features would.
+    `compute` gets the positions of those that the cache lacks. Entries survive renaming,
+    relabelling and another split. `extractor_name` must change whenever the features would.
     """
     with _open_cache(extractor_name) as cache:
 
@@ -39,7 +48,7 @@ def cached_features(
 
         missing = list({key: at for at, key in enumerate(keys) if not stored(key)}.values())
         if missing:
-            for positions, features in _extract(missing, read, load_extractor()):
+            for positions, features in compute(np.array(missing)):
                 rows = [row.astype("<f4").tobytes() for row in features]
                 # Each batch is a transaction, so an interrupted run loses nothing.
                 with cache:
@@ -71,9 +80,7 @@ def _open_cache(extractor_name: str) -> Iterator[sqlite3.Connection]:
         raise SgnError(f"The feature cache is damaged ({error}). Delete {path}.") from error
 
 
-def _extract(
-    positions: list[int], read: Extractor, extractor: Extractor
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _extract(positions: np.ndarray, read: Extractor, extractor: Extractor) -> Batches:
     extract = tf.function(extractor, jit_compile=True, autograph=False)
     read = tf.function(read, [tf.TensorSpec([None], tf.int32)], autograph=False)
     with progress_bar("Features", len(positions), "image") as bar:

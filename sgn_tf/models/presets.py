@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -92,7 +93,7 @@ class Preset:
         return model
 
 
-def model_folder(name: str, patterns: Sequence[str] = _FILES) -> Path:
+def model_folder(name: str, patterns: Sequence[str] = _FILES, *, offline: bool = False) -> Path:
     """The folder `name`, or that of `hf://OWNER/MODEL[@REVISION]` with the files that match."""
     if not name.startswith(HUB_PREFIX):
         hint = f" For a model on Hugging Face, write {HUB_PREFIX}{name}." * bool(
@@ -109,7 +110,7 @@ def model_folder(name: str, patterns: Sequence[str] = _FILES) -> Path:
     import huggingface_hub
 
     try:
-        download = huggingface_hub.snapshot_download
+        download = partial(huggingface_hub.snapshot_download, local_files_only=offline)
         return Path(download(repository, revision=revision or None, allow_patterns=list(patterns)))
     except Exception as error:  # The HTTP client's errors share no base with the hub's.
         raise SgnError(
