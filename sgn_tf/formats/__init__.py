@@ -8,6 +8,8 @@ FORMATS: PartTable = {
     "published": "sgn_tf.papers.datasets.layouts:Published",
     "folders": "sgn_tf.formats.folders:Folders",
     "npz": "sgn_tf.formats.npz:Npz",
+    "strings": "sgn_tf.formats.texts:Strings",
+    "one text": "sgn_tf.formats.texts:OneText",
     "memory": "sgn_tf.formats.memory:InMemory",
     "frame": "sgn_tf.formats.sheets:Frame",
     "csv": "sgn_tf.formats.delimited:Delimited",

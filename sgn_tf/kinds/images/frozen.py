@@ -63,6 +63,9 @@ class FeatureEncoder(Encoder):
     def served(self) -> dict[str, Any]:
         return self._images.served()
 
+    def warn_of_unfamiliar(self, inputs: Inputs) -> None:
+        self._images.warn_of_unfamiliar(inputs)
+
     @staticmethod
     def backbone(options: ModelOptions) -> Backbone:
         return BACKBONES["mlp"]

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from sgn_tf._util.errors import SgnError, some
+from sgn_tf._util.lazy import resolved
 from sgn_tf.data.cell_text import as_text, select_columns
 from sgn_tf.data.inputs import Answer, Ask, Inputs, Schema
+from sgn_tf.kinds.tables.column_values import FREE_TEXT
 from sgn_tf.kinds.tables.inputs import Table
 from sgn_tf.runs.settings import ModelOptions
 
-FREE_TEXT = "text"  # the kind of such a column, and the name of one that came without a name
-
+_NAMELESS = "text"  # the column of a list or folder
 _ROWS_PER_BLOCK = 1024
 _ROWS_PER_REQUEST = 32
 
@@ -25,19 +26,35 @@ _ROWS_PER_REQUEST = 32
 class Texts(Table):
     """The frame holds the texts as they were given, with "" for missing ones."""
 
-    encoders: ClassVar = {"text": "sgn_tf.kinds.text.encoder:TextEncoder"}
+    encoders: ClassVar = {
+        "text": "sgn_tf.kinds.text.encoder:TextEncoder",
+        "tuned text": "sgn_tf.kinds.text.tuned:TunedTextEncoder",
+    }
     are_files: ClassVar = True
-    text_columns: tuple[str, ...] = (FREE_TEXT,)
+    text_columns: tuple[str, ...] = (_NAMELESS,)
 
     @classmethod
     def of(cls, strings: Sequence[Any]) -> Self:
         """One column of texts, from a list or from files."""
         column = as_text(pd.Series(list(strings), dtype=object))
-        return cls(pd.DataFrame({FREE_TEXT: column}))
+        return cls(pd.DataFrame({_NAMELESS: column}))
+
+    @classmethod
+    def of_columns(cls, texts: pd.DataFrame, others: Table) -> Self:
+        frame = pd.concat([texts, others.frame], axis=1)
+        return cls(**_as_table(others) | {"frame": frame}, text_columns=tuple(texts))
 
     @property
     def schema(self) -> Schema:
         return {**super().schema, **dict.fromkeys(self.text_columns, FREE_TEXT)}
+
+    @property
+    def default_backbone(self) -> str:
+        return "mlp"
+
+    @property
+    def show_their_class(self) -> bool:
+        return len(self.text_columns) == self.frame.shape[1]
 
     def describe(self) -> str:
         return "texts"
@@ -47,9 +64,8 @@ class Texts(Table):
         return Table(**_as_table(self) | {"frame": frame}) if frame.shape[1] else None
 
     def fit_encoder(self, options: ModelOptions) -> Any:
-        from sgn_tf.kinds.text.encoder import TextEncoder
-
-        return TextEncoder.fit(self, options)
+        encoder = resolved(self.encoders["tuned text" if options.fine_tune else "text"])
+        return encoder.fit(self, options)
 
     @staticmethod
     def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:
@@ -74,11 +90,6 @@ class Texts(Table):
         return (answer for _ in starts for answer in ask_with_texts({}, _ROWS_PER_BLOCK))
 
 
-def with_texts(table: Table, names: Sequence[str]) -> Table:
-    """`table`, in which the string columns `names`, if there are any, are free text."""
-    return Texts(**_as_table(table), text_columns=tuple(names)) if names else table
-
-
 def strings_of(inputs: Inputs, columns: Sequence[Mapping[str, Any]]) -> np.ndarray:
     """[rows, text columns], for a model that reads `columns`."""
     if not isinstance(inputs, Table):
@@ -86,7 +97,7 @@ def strings_of(inputs: Inputs, columns: Sequence[Mapping[str, Any]]) -> np.ndarr
         raise SgnError(f"This model reads texts: give a table with the columns {listed}.")
     frame = inputs.frame
     # A list or a folder has no name for its column.
-    if len(columns) > 1 or list(frame) != [FREE_TEXT]:
+    if len(columns) > 1 or list(frame) != [_NAMELESS]:
         frame = select_columns(frame, [column["name"] for column in columns], "the table")
         frame = frame[[column["name"] for column in columns if column["kind"] == FREE_TEXT]]
     return np.stack([as_text(cells).to_numpy(object) for _, cells in frame.items()], axis=1)

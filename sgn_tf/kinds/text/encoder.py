@@ -1,0 +1,173 @@
+"""The encoder for texts: sentence vectors, n-grams, and the table's other columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import tensorflow as tf
+
+from sgn_tf._util.errors import require
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.kinds.encoder import Encoder, Reader, array_reader
+from sgn_tf.kinds.tables.column_values import FREE_TEXT
+from sgn_tf.kinds.tables.encoder import TableEncoder, _input_names
+from sgn_tf.kinds.text.inputs import Texts, strings_of
+from sgn_tf.kinds.text.ngrams import Ngrams
+from sgn_tf.kinds.text.remarks import remarks_on
+from sgn_tf.kinds.text.sentences import SentenceModel
+from sgn_tf.models.backbones import BACKBONES, Backbone
+from sgn_tf.runs.attachments import packed, unpacked
+from sgn_tf.runs.settings import ModelOptions
+
+_ROWS_FOR_STATISTICS = 2000
+# How far apart rows lie in each block, compared with the others.
+_SPREADS = {"sentences": 1.0, "ngrams": 1.0, "others": 1.0}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextEncoder(Encoder):
+    """The network reads a sentence vector for each text, then the n-grams, then the other columns.
+
+    Each block is centred, and scaled as a whole. Scaling each value apart would blow up the
+    weakest directions, and drown a few numbers in hundreds of values for the text.
+    """
+
+    kind = "text"
+    columns: Sequence[Mapping[str, Any]]  # the texts, then those of a `TableEncoder`
+    arrays: str  # the fields of `Ngrams`, with `centre` and `scale`
+    model: str | None = None  # hf://OWNER/MODEL, or an absolute path
+    revision: str | None = None
+    digest: str = ""
+    prefix: str = ""  # for the reader of run.json; the digest covers it
+    sentence_width: int = 0  # of all text columns together
+
+    @classmethod
+    def fit(cls, texts: Texts, options: ModelOptions) -> Self:
+        require(not options.image_size, "--image-size is for images, and these are texts.")
+        others = texts.other_columns()
+        columns = [{"name": name, "kind": FREE_TEXT} for name in texts.text_columns]
+        columns += TableEncoder.fit(others).columns if others else []
+        names = _input_names([column["name"] for column in columns])
+        columns = [column | {"input": name} for column, name in zip(columns, names, strict=True)]
+        pretrained = {}
+        if options.backbone not in BACKBONES:
+            model = SentenceModel.find(str(options.backbone))
+            pretrained = {
+                "model": model.files.name,
+                "revision": model.revision,
+                "digest": model.digest,
+                "prefix": model.files.prefix,
+            }
+        arrays = vars(Ngrams.fit(strings_of(texts, columns)))
+        unscaled = cls(columns=columns, arrays=packed(arrays), **pretrained)
+        blocks = unscaled._sampled_blocks(texts)
+        width = blocks["sentences"].shape[1] if pretrained else 0
+        return replace(unscaled, arrays=packed(arrays | _statistics(blocks)), sentence_width=width)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._arrays["centre"].shape
+
+    def reader(self, inputs: Inputs) -> Reader:
+        blocks = list(self._readers(inputs).values())
+        return lambda positions: self._row([read(positions) for read in blocks])
+
+    def signature(self) -> dict[str, tf.TensorSpec]:
+        texts = {name: tf.TensorSpec([None], tf.string, name) for name in self._text_inputs}
+        return texts | (self._others.signature() if self._others else {})
+
+    def serve(self, request: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        texts = [request[name] for name in self._text_inputs]
+        blocks = [self._serve_sentences(column) for column in texts if self.model]
+        blocks.append(self._ngrams(tf.stack(texts, axis=1)))
+        return self._row([*blocks, self._others.serve(request)] if self._others else blocks)
+
+    def served(self) -> dict[str, Any]:
+        return {"kind": "text", "columns": list(self.columns)}
+
+    def backbone(self, options: ModelOptions) -> Backbone:
+        return BACKBONES["mlp"] if self.model else super().backbone(options)
+
+    def warn_of_unfamiliar(self, inputs: Inputs) -> None:
+        if self._others:
+            self._others.warn_of_unfamiliar(inputs)
+
+    def remarks(self, parts: Sequence[Inputs]) -> list[str]:
+        strings = np.concatenate([strings_of(part, self.columns) for part in parts])
+        names = [column["name"] for column in self.columns if column["kind"] == FREE_TEXT]
+        model = self._sentences if self.model else None
+        return remarks_on(dict(zip(names, strings.T, strict=True)), model, self._length)
+
+    @property
+    def _length(self) -> int | None:
+        """The most tokens that are read of a text, if that is not the model's own limit."""
+        return None
+
+    def _serve_sentences(self, texts: tf.Tensor) -> tf.Tensor:
+        return self._sentences(texts)
+
+    def _sentence_reader(self, strings: np.ndarray) -> Reader:
+        return array_reader(self._sentences.vectors(strings.ravel()).reshape(len(strings), -1))
+
+    def _row(self, blocks: list[tf.Tensor]) -> tf.Tensor:
+        row = tf.ensure_shape(tf.concat(blocks, axis=1), [None, *self.shape])
+        return (row - self._arrays["centre"]) * self._arrays["scale"]
+
+    def _readers(self, inputs: Inputs) -> dict[str, Reader]:
+        if inputs not in self._known_readers:
+            strings, readers = strings_of(inputs, self.columns), {}
+            if self.model:
+                readers["sentences"] = self._sentence_reader(strings)
+            readers["ngrams"] = array_reader(self._ngrams.vectors(strings))
+            if self._others:
+                readers["others"] = self._others.reader(inputs)
+            self._known_readers[inputs] = readers
+        return self._known_readers[inputs]
+
+    def _sampled_blocks(self, texts: Texts) -> dict[str, np.ndarray]:
+        count = min(len(texts), _ROWS_FOR_STATISTICS)
+        sample = texts.take(np.linspace(0, len(texts) - 1, count).astype(int))
+        return {name: read(tf.range(count)).numpy() for name, read in self._readers(sample).items()}
+
+    @cached_property
+    def _known_readers(self) -> WeakKeyDictionary[Inputs, dict[str, Reader]]:
+        """Training and an audit read the same rows several times."""
+        return WeakKeyDictionary()
+
+    @property
+    def _text_inputs(self) -> list[str]:
+        return [column["input"] for column in self.columns if column["kind"] == FREE_TEXT]
+
+    @cached_property
+    def _others(self) -> TableEncoder | None:
+        columns = [column for column in self.columns if column["kind"] != FREE_TEXT]
+        return TableEncoder(columns=columns) if columns else None
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return unpacked(self.arrays)
+
+    @cached_property
+    def _ngrams(self) -> Ngrams:
+        return Ngrams(*(self._arrays[name] for name in ("keys", "rarities", "directions")))
+
+    @cached_property
+    def _sentences(self) -> SentenceModel:
+        return SentenceModel.as_it_was(str(self.model), self.revision, self.digest)
+
+
+def _statistics(blocks: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """A centre and a scale for each value, after which their mean variance is 1."""
+    width = sum(block.shape[1] for block in blocks.values())
+    unit = np.sqrt(width / sum(_SPREADS[name] ** 2 for name in blocks))
+    scales = []
+    for name, block in blocks.items():
+        spread = np.sqrt(block.var(axis=0, dtype=np.float64).sum())
+        scales += [unit * _SPREADS[name] / (spread if spread > 1e-4 else 1)] * block.shape[1]
+    centre = np.concatenate([block.mean(axis=0, dtype=np.float64) for block in blocks.values()])
+    return {"centre": centre.astype(np.float32), "scale": np.array(scales, np.float32)}
