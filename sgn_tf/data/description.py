@@ -11,6 +11,7 @@ import numpy as np
 
 from sgn_tf._util.errors import some
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.votes import describe_votes
 
 _INDENT, _WIDTH = 10, 100
 _MOST_NAMED, _MOST_NAMED_IN_FULL = 12, 200
@@ -23,6 +24,7 @@ def describe_dataset(dataset: Dataset, *, in_full: bool = False) -> str:
         "Data:": [str(dataset)],
         "Input:": [dataset.train.inputs.describe()],
         "Classes:": _classes(dataset, most),
+        "Votes:": describe_votes(dataset),
         "Columns:": _columns(dataset, most),
         "Skipped:": _skipped(dataset, most),
     }

@@ -1,9 +1,13 @@
-"""The validation split."""
+"""The validation split, and the groups of rows that no split or fold may part."""
+
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from sgn_tf._util.progress import log
 from sgn_tf._util.quotas import first_of_each_class
+from sgn_tf.data.copies import find_copies, firsts_of, joined
 from sgn_tf.data.dataset import Examples
 from sgn_tf.data.options import ReadOptions
 
@@ -11,15 +15,67 @@ from sgn_tf.data.options import ReadOptions
 _FEWEST_ROWS_TO_SPLIT = 5
 
 
+def grouped(
+    train: Examples, validation: Examples | None, options: ReadOptions
+) -> tuple[Examples, Examples | None]:
+    """With copies of one example in one group, on top of the user's own groups."""
+    if options.layout is not None:  # a paper's data is split as the paper split it
+        return train, validation
+    parts = [part for part in (train, validation) if part]
+    groups = find_copies([part.inputs for part in parts]).groups
+    if own := [part.groups for part in parts if part.groups is not None]:
+        groups = joined(groups, firsts_of(np.concatenate(own)))
+    elif np.array_equal(groups, np.arange(len(groups))):
+        return train, validation
+    first, second = np.split(groups, [len(train)])
+    return replace(train, groups=first), validation and replace(validation, groups=second)
+
+
 def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples | None]:
-    """Holds out a share of each class. Both parts keep the input's order."""
-    sizes = np.bincount(examples.labels)
+    """Holds out a share of each class, in whole groups. Both parts keep the input's order."""
+    labels, sizes = examples.labels, np.bincount(examples.labels)
     quotas = np.minimum(np.floor(sizes * options.validation_fraction + 0.5), sizes - 1)
     quotas[sizes < _FEWEST_ROWS_TO_SPLIT] = 0
     if not quotas.any():
         log.warning("The classes are too small to spare rows for validation.")
         return examples, None
     shuffled = np.random.default_rng([options.seed, *b"split"]).permutation(len(examples))
-    held_out = np.zeros(len(examples), bool)
-    held_out[first_of_each_class(shuffled, examples.labels, quotas)] = True
+    held_out, is_alone = np.zeros(len(examples), bool), np.ones(len(examples), bool)
+    if examples.groups is not None and options.reading > 1:
+        groups = firsts_of(examples.groups)
+        is_alone = np.bincount(groups)[groups] == 1
+        held_out = np.isin(groups, _held_out_groups(groups, labels, shuffled, quotas))
+        quotas -= np.bincount(labels[held_out], minlength=len(sizes))
+    held_out[first_of_each_class(shuffled[is_alone[shuffled]], labels, quotas)] = True
+    if not held_out.any():
+        log.warning("The groups of rows are too few and too large to spare one for validation.")
+        return examples, None
     return examples.take(np.flatnonzero(~held_out)), examples.take(np.flatnonzero(held_out))
+
+
+def _held_out_groups(
+    groups: np.ndarray, labels: np.ndarray, shuffled: np.ndarray, quotas: np.ndarray
+) -> list[int]:
+    """Of the groups of several rows, those that best fill their share of each class's quota."""
+    sizes, group_sizes = np.bincount(labels), np.bincount(groups, minlength=len(groups))
+    is_grouped = group_sizes[groups] > 1
+    members = {group: Counter[int]() for group in shuffled[group_sizes[shuffled] > 1].tolist()}
+    for group, label in zip(groups[is_grouped].tolist(), labels[is_grouped].tolist(), strict=True):
+        members[group][label] += 1
+    share = np.bincount(labels[is_grouped], minlength=len(sizes)) / sizes.clip(1)
+    # Every class keeps at least half of what it would have had for training.
+    wanted, room = (quotas * share).tolist(), np.where(quotas, (sizes + quotas) // 2, 0).tolist()
+
+    def fits(group: int) -> bool:
+        return all(count <= room[label] for label, count in members[group].items())
+
+    chosen = []
+    for group, counts in members.items():
+        if fits(group) and sum(n * (2 * wanted[label] - n) for label, n in counts.items()) > 0:
+            chosen.append(group)
+            for label, count in counts.items():
+                wanted[label] -= count
+                room[label] -= count
+    if not chosen and not quotas[labels[~is_grouped]].any():
+        return sorted(filter(fits, members), key=lambda group: group_sizes[group])[:1]
+    return chosen

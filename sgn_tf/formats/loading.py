@@ -18,7 +18,8 @@ from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import are_blank, find_classes, positions_in, warn_of_lookalikes
 from sgn_tf.data.noise import Noise, corrupt, flip_targets, parse_noise
 from sgn_tf.data.options import READING, ReadOptions
-from sgn_tf.data.splits import split
+from sgn_tf.data.splits import grouped, split
+from sgn_tf.data.votes import voted_labels
 from sgn_tf.formats.digests import source_digest
 from sgn_tf.formats.digits import DIGITS
 from sgn_tf.formats.sources import is_path, located, read_source
@@ -69,6 +70,7 @@ def read_dataset(
         train = _with_noise(train, "labels", noise, class_names, seed)
         if validation is not None:
             validation = _with_noise(validation, "validation labels", noise, class_names, seed)
+    train, validation = grouped(train, validation, options)
     if validation is None and options.validation_fraction > 0:
         train, validation = split(train, options)
 
@@ -140,7 +142,9 @@ def _without_blank_labels(source: Source, options: ReadOptions) -> Source:
 
 def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
     """The three splits with labels as positions, and the class names."""
-    given = [part.labels for part in (source.train, source.validation) if part is not None]
+    parts = [part for part in (source.train, source.validation) if part is not None]
+    given = [part.labels for part in parts]
+    given += [voted_labels(part.votes) for part in parts if part.votes is not None]
     class_names = source.class_names or find_classes(given)
     warn_of_lookalikes(class_names)
 

@@ -17,6 +17,7 @@ from sgn_tf.formats.features import known_features, new_features
 from sgn_tf.formats.manifests import read_manifest
 from sgn_tf.formats.memory import require_same_length
 from sgn_tf.formats.sheet import Sheet
+from sgn_tf.formats.votes import gathered
 from sgn_tf.kinds.images.lists import Listed
 
 
@@ -24,9 +25,9 @@ def read_sheet(sheet: Sheet, options: ReadOptions) -> Source:
     """A manifest or a table. Its label column is no feature even where other labels replace it."""
     if options.purpose == "predicting":
         return _for_predicting(sheet, options).labelled()
+    sheet, votes = gathered(sheet, options)
     if options.purpose == "testing":
         return _for_testing(sheet, options)
-    votes = None
     label, labels, totals = _labels(
         sheet, sheet.find(options.label_column), options.labels, options
     )
