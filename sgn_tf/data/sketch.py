@@ -33,8 +33,8 @@ class Sketch(NamedTuple):
 
 def sketch_of(parts: Sequence[Inputs]) -> Sketch | None:
     """Of all `parts` in turn, on the scale of the first. None if their kind has no sketcher."""
-    sketcher = getattr(parts[0], "sketcher", None)
-    return sketcher and resolved(sketcher)(parts)
+    sketcher = parts[0].sketcher
+    return resolved(sketcher)(parts) if sketcher else None
 
 
 def number_vectors(parts: Sequence[np.ndarray]) -> np.ndarray:

@@ -98,7 +98,7 @@ def _decoded(files: ImageFiles) -> np.ndarray:
 
 
 def _tiny_file(path: str) -> np.ndarray:
-    with pixels._opened(path) as image:
+    with pixels.opened(path) as image:
         image.draft(None, (4 * _SIDE, 4 * _SIDE))
         return _tiny(image)
 

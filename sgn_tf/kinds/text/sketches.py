@@ -24,7 +24,7 @@ _WORD = re.compile(rf"[^\W{_UNSPACED}]+|[^\s.,;:!?'\"()\-\u2010-\u2027\u3001\u30
 
 
 def spelling_vectors(cells: Iterable[str], column: str, is_text: bool) -> np.ndarray:
-    """[cells, WIDTH]. Letter case and spacing count for nothing, and each column has its own words."""
+    """[cells, WIDTH]. Case and spacing count for nothing, and each column has its own words."""
     salt, buckets, ends = zlib.crc32(ascii(column).encode()), [], [0]
     for cell in cells:
         plain = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
