@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -21,6 +23,7 @@ from sgn_tf.formats.loading import read_dataset
 from sgn_tf.formats.sources import read_source, read_unlabelled
 from sgn_tf.methods import Method
 from sgn_tf.methods.base import method_class, method_from_json
+from sgn_tf.models import own
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
@@ -36,8 +39,8 @@ class Classifier:
 
     Args:
         method: One of `sgn_tf.methods`, or its name.
-        backbone: A built-in network, or a pretrained one by `hf://` name or folder. The default
-            suits the data.
+        backbone: A built-in network, a pretrained one by `hf://` name or folder, or for images
+            a Keras model or its `.keras` file. The default suits the data.
         image_size: The side length that images are resized to.
         crop_margin: Resizes images this much larger, to be cropped at random in training and at
             the centre otherwise.
@@ -49,15 +52,17 @@ class Classifier:
         self,
         method: Method | str = "sgn",
         *,
-        backbone: str | None = None,
+        backbone: str | Path | keras.Model | None = None,
         image_size: int | None = None,
         crop_margin: int = 0,
         fine_tune: bool = False,
         strategy: tf.distribute.Strategy | None = None,
     ) -> None:
         self.method = method if isinstance(method, Method) else method_class(method)()
+        self._network = backbone if isinstance(backbone, keras.Model) else None
+        is_named = backbone is not None and self._network is None
         self._options = ModelOptions(
-            backbone=None if backbone is None else str(backbone),
+            backbone=own.located(str(backbone)) if is_named else None,
             image_size=image_size,
             crop_margin=crop_margin,
             fine_tune=fine_tune,
@@ -105,7 +110,7 @@ class Classifier:
         if not isinstance(data, Dataset):
             reading = run.reading() if run and not overwrite else None
             data = read_dataset(data, labels, seed=training.seed, reading=reading or READING)
-        request = Request(self.method, self._options, training)
+        request = Request(self.method, self._model_options(run), training)
         if more_epochs is not None:
             require(not overwrite, "Choose more_epochs or overwrite, which starts again.")
             lengthen(run, more_epochs, request, data, Cluster(self._strategy))
@@ -175,6 +180,17 @@ class Classifier:
         from sgn_tf.serving import export_model
 
         return export_model(self._fitted, Path(path))
+
+    def _model_options(self, run: RunDirectory | None) -> ModelOptions:
+        """A network in memory becomes a file, which is kept with the run if there is one."""
+        if self._network is None:
+            return self._options
+        folder = run.path if run else Path(self._scratch.name)
+        return replace(self._options, backbone=own.stored(self._network, folder))
+
+    @functools.cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory:
+        return tempfile.TemporaryDirectory()
 
     def _reading(self, options: Mapping[str, Any]) -> ReadOptions:
         for name in options:

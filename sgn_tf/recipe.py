@@ -14,6 +14,7 @@ import keras
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.methods import Method
+from sgn_tf.models import own
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
@@ -43,8 +44,8 @@ class Recipe:
     def located(self, dataset: Dataset) -> Recipe:
         """A copy whose paths are absolute, so that it runs from any directory."""
         model = dict(self.model)
-        if (backbone := model.get("backbone")) and Path(backbone).is_dir():
-            model["backbone"] = str(Path(backbone).resolve())
+        if backbone := model.get("backbone"):
+            model["backbone"] = own.located(str(backbone))
         return replace(self, data=dataset.options, model=model)
 
     def run(

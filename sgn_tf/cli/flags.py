@@ -70,7 +70,7 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
         "--backbone",
         metavar="NAME",
         help="mlp, cnn4, wrn-28-2, resnet-34, resnet-50, resnet-50-scratch, inception-resnet-v2, "
-        "or a pretrained model for images or texts: a folder, or a name such as "
+        "a .keras file, or a pretrained model for images or texts: a folder, or a name such as "
         "hf://facebook/dinov2-small (default: suits the data)",
     )
     add("--image-size", metavar="N", type=int, help="side length that images are resized to")

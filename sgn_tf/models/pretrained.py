@@ -6,6 +6,7 @@ from typing import Any
 import keras
 
 from sgn_tf._util.errors import require
+from sgn_tf.models import own
 from sgn_tf.models.backbones import BACKBONES, Backbone, on_images
 from sgn_tf.models.presets import Preset
 
@@ -24,10 +25,13 @@ def is_pretrained(name: str) -> bool:
     return name not in BACKBONES and (Path(name).name != name or Path(name).is_dir())
 
 
+def find_pretrained(name: str) -> Preset | own.OwnNetwork:
+    return (own.OwnNetwork if name.lower().endswith(own.SUFFIX) else Preset).find(name)
+
+
 def pretrained_backbone(name: str, image_size: int | None = None) -> Backbone:
     """The model `name` with trainable weights, which every `build` loads anew."""
-    size = checked_size(image_size)
-    preset = Preset.find(name)
+    size, preset = checked_size(name, image_size), find_pretrained(name)
 
     def build(images: keras.KerasTensor) -> keras.KerasTensor:
         height, width = images.shape[1:3]
@@ -39,13 +43,16 @@ def pretrained_backbone(name: str, image_size: int | None = None) -> Backbone:
         return pooled(model, images)
 
     return Backbone(
-        build=on_images(name, build, smallest=_SMALLEST_IMAGE_SIZE, rgb=True),
+        build=on_images(name, build, smallest=min(size, _SMALLEST_IMAGE_SIZE), rgb=True),
         image_size=size,
         statistics=preset.statistics,
     )
 
 
-def checked_size(image_size: int | None) -> int:
+def checked_size(name: str, image_size: int | None) -> int:
+    is_own = name.lower().endswith(own.SUFFIX)
+    if is_own and (size := image_size or own.OwnNetwork.find(name).natural_size()):
+        return size
     size = DEFAULT_IMAGE_SIZE if image_size is None else image_size
     require(
         size >= _SMALLEST_IMAGE_SIZE,

@@ -18,8 +18,9 @@ from sgn_tf.kinds.images.encoder import ImageEncoder
 from sgn_tf.models.backbones import BACKBONES, Backbone
 from sgn_tf.models.building import building
 from sgn_tf.models.feature_cache import Extractor, cached_features
+from sgn_tf.models.own import OwnNetwork, located
 from sgn_tf.models.presets import HUB_PREFIX, Preset
-from sgn_tf.models.pretrained import checked_size, pooled
+from sgn_tf.models.pretrained import checked_size, find_pretrained, pooled
 from sgn_tf.runs.settings import ModelOptions
 
 
@@ -30,18 +31,13 @@ class FeatureEncoder(Encoder):
     kind = "features"
     name: str  # hf://OWNER/MODEL, or an absolute path
     image_size: int
-    digest: str | None = None  # of a local folder's files
+    digest: str | None = None  # of local files
 
     @classmethod
     def fit(cls, name: str, image_size: int | None, inputs: Inputs) -> Self:
         """An encoder that standardises the features of `inputs`, the training rows."""
-        size = checked_size(image_size)
-        if name.startswith(HUB_PREFIX):
-            encoder = cls(name=name, image_size=size)
-        else:
-            preset = Preset.find(name)
-            folder = str(preset.files[0].parent.resolve())
-            encoder = cls(name=folder, image_size=size, digest=preset.digest())
+        digest = None if name.startswith(HUB_PREFIX) else find_pretrained(name).digest()
+        encoder = cls(name=located(name), image_size=checked_size(name, image_size), digest=digest)
         fitted = replace(encoder, **statistics(encoder._features(inputs), per_last_axis=True))
         # Hands on the model, if it had to be loaded.
         vars(fitted).update(vars(encoder) | vars(fitted))
@@ -79,8 +75,8 @@ class FeatureEncoder(Encoder):
         return ImageEncoder(height=self.image_size, width=self.image_size, interpolation="bicubic")
 
     @cached_property
-    def _preset(self) -> Preset:
-        preset = Preset.find(self.name)
+    def _preset(self) -> Preset | OwnNetwork:
+        preset = find_pretrained(self.name)
         require(
             self.digest is None or self.digest == preset.digest(),
             f"The pretrained model in {self.name} has changed since this run was trained on its "
