@@ -8,6 +8,7 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,16 @@ from sgn_tf._util.files import (
     write_json,
     write_text,
 )
+from sgn_tf.runs.attachments import attached, detached
 from sgn_tf.runs.request import Request, describe_change, flattened
 
 FORMAT_VERSION = 2
 _RECORD_PARTS = ("class_names", "settings", "preprocessing", "request", "data")
+_AUDIT_FILES = (
+    "labels.csv", "review.html", "summary.json", "rows.json", "evidence.npz", "spot_check.csv",
+    "issues.csv", "unlabelled.csv", "annotators.csv",
+)  # fmt: skip
+_RESERVED: ContextVar[Path | None] = ContextVar("reserved", default=None)
 
 Record = dict[str, Any]
 
@@ -45,6 +52,7 @@ class RunDirectory:
         self.tensorboard = self.path / "tensorboard"
         self.weights = self.path / "model.weights.h5"
         self.opinions = self.path / "opinions.npz"
+        self.blend = self.path / "blend.npz"
         self.curves = self.path / "curves.png"
         self.skipped = self.path / "skipped.csv"
         self.metrics = self.path / "metrics.json"
@@ -67,6 +75,9 @@ class RunDirectory:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Holds an operating-system lock, which ends with its process however that ends."""
+        if _RESERVED.get() == self.path.resolve():
+            yield
+            return
         lock = filelock.FileLock(self.path / ".lock", blocking=False)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -86,22 +97,22 @@ class RunDirectory:
         finally:
             lock.release()
 
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Holds the lock through several steps, which may each ask for it."""
+        with self.locked():
+            token = _RESERVED.set(self.path.resolve())
+            try:
+                yield
+            finally:
+                _RESERVED.reset(token)
+
     def start(self, record: Record) -> None:
         """Begins a run, removing the results of any earlier one."""
         # The mark of completion goes first, so that a kill here leaves no false result.
         results = [self.metrics, self.checkpoint, self.weights, self.history, self.curves]
         results += [self.opinions, self.comparison, self.skipped, self.config, self.tensorboard]
-        results += [
-            self.audit / name
-            for name in (
-                "labels.csv",
-                "review.html",
-                "summary.json",
-                "rows.json",
-                "issues.csv",
-                "evidence.npz",
-            )
-        ]
+        results += [self.blend, *(self.audit / name for name in _AUDIT_FILES)]
         if RunDirectory(self.baseline).record.exists():
             results.append(self.baseline)
         for path in filter(Path.exists, results):
@@ -116,6 +127,7 @@ class RunDirectory:
                 path.unlink()
         packages = ("sgn-tf", "tensorflow", "keras", "tensorflow-probability", "numpy")
         versions = {package: metadata.version(package) for package in packages}
+        record = detached(record, self.path)
         write_json(self.record, {"format_version": FORMAT_VERSION, **record, "versions": versions})
 
     def read_record(self) -> Record:
@@ -123,7 +135,7 @@ class RunDirectory:
         record = read_versioned(self.record, FORMAT_VERSION)
         missing = [part for part in _RECORD_PARTS if part not in record]
         require(not missing, f"{self.record} is damaged: it lacks {', '.join(missing)}.")
-        return record
+        return attached(record, self.path)
 
     def read_metrics(self) -> Record:
         require(
