@@ -12,6 +12,7 @@ from sgn_tf._util.errors import require, some
 from sgn_tf._util.files import unescape_cell
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 TEXT = "string[pyarrow]"
@@ -89,3 +90,11 @@ def cell_text(value: Any) -> str:
         return str(value).removesuffix(" 00:00:00")
     # Integers with gaps among them arrive as floats.
     return str(value) if isinstance(value, str) else str(value).removesuffix(".0")
+
+
+def matches(cells: pd.Series, pattern: str) -> np.ndarray:
+    return mask(cells.str.fullmatch(f"(?:{pattern})"))
+
+
+def mask(flags: pd.Series) -> np.ndarray:
+    return flags.to_numpy(dtype=bool)

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from sgn_tf._util.errors import SgnError, require, some
-from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Label
 
 _NUMBER = re.compile(r"[+-]?\d{1,300}([.,]\d*)?([eE][+-]?\d+)?")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,299}")
 # Half-star ratings are classes; more fractions than this are measurements.
 _MOST_FRACTIONAL_CLASSES = 20
+MOST_CLASSES = 10_000
 
 
 def as_labels(values: Any, name: str = "labels") -> np.ndarray:
@@ -59,6 +59,32 @@ def are_blank(labels: np.ndarray, unlabelled: Sequence[Any] = ()) -> np.ndarray:
     return np.array(blank, dtype=bool)[inverse]
 
 
+def label_texts(labels: np.ndarray) -> np.ndarray:
+    values, inverse = _distinct(labels)
+    return np.array([str(value) for value in values], dtype=object)[inverse]
+
+
+def unmasked(labels: Any) -> Any:
+    """NumPy would turn the integers of a pandas column that allows gaps into floats."""
+    types = getattr(labels, "dtypes", None)
+    types = [] if types is None else list(types) if labels.ndim == 2 else [types]
+    return labels.astype(object) if any(not isinstance(t, np.dtype) for t in types) else labels
+
+
+def require_few_classes(labels: np.ndarray, reading: int) -> None:
+    if (
+        reading > 1
+        and len(labels) > MOST_CLASSES
+        and len(names := _distinct(labels)[0]) > MOST_CLASSES
+    ):
+        _refuse_measurements(names, len(labels))
+        raise SgnError(
+            f"{len(labels):,} rows hold {len(names):,} different labels, such as "
+            f"{some(map(repr, names[:3]))}, and the limit is {MOST_CLASSES:,} classes. If these "
+            "are ids, name the right column in --label-column."
+        )
+
+
 def find_classes(labels: Sequence[np.ndarray]) -> tuple[Label, ...]:
     """The distinct labels of several splits in natural order: 2 before 10, "a2" before "a10"."""
     by_text = {str(value): value for split in labels for value in _distinct(split)[0]}
@@ -95,15 +121,6 @@ def lookalikes(names: Iterable[Label]) -> list[str]:
         folded = unicodedata.normalize("NFKC", _respelled(str(name))).casefold()
         groups["".join(folded.split()).removesuffix(".")].append(repr(name))
     return [" and ".join(group) for group in groups.values() if len(group) > 1]
-
-
-def warn_of_lookalikes(class_names: Sequence[Label]) -> None:
-    if groups := lookalikes(class_names):
-        log.warning(
-            "Some labels differ only in case, spaces or spelling, and count as separate classes: "
-            "%s. If they mean the same, spell them alike.",
-            some(groups, 10),
-        )
 
 
 def _respelled(text: str) -> str:

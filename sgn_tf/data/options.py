@@ -65,8 +65,10 @@ class ReadOptions:
         for name, value in given.items():
             check_choice("option", name, OPTIONS)
             if OPTIONS[name].default == ():
-                value = [value] if isinstance(value, str | numbers.Real) else list(value)
-                value = [str(part) for part in value]
+                is_one = isinstance(value, str | numbers.Real)
+                value = [
+                    str(part) for part in ([value] if is_one else () if value is None else value)
+                ]
             spelled[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
         fraction, seed = spelled.pop("validation_fraction", 0.1), spelled.pop("seed", 0)
         require(

@@ -2,61 +2,145 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
+
+import numpy as np
 import pandas as pd
 
-from sgn_tf._util.errors import require
+from sgn_tf._util.errors import require, some
 from sgn_tf._util.lazy import resolved
+from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import select_columns
 from sgn_tf.data.dataset import Column
 from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Inputs
+from sgn_tf.data.leaks import Leaks, find_leaks, sampled, warn_of_leaks
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.kinds import KINDS
-from sgn_tf.kinds.tables.column_values import CATEGORY, FREE_TEXT, NUMBER, parse_columns
-from sgn_tf.kinds.tables.feature_choice import (
-    is_free_text,
-    useful_features,
-    warn_of_similar_categories,
-)
+from sgn_tf.kinds.tables import feature_choice, nested
+from sgn_tf.kinds.tables.column_values import Parser
 from sgn_tf.kinds.tables.inputs import Table
+from sgn_tf.kinds.tables.spelling import CATEGORY, DATES, FREE_TEXT, NUMBER, Spelling
+from sgn_tf.kinds.text.recognition import looks_like_text
+
+LEFT_OUT = "left out"
+
+
+def stated_kinds(sheet: Sheet, options: ReadOptions) -> dict[str, str]:
+    stated: dict[str, str] = {}
+    for kind, listed in (
+        (NUMBER, options.number_columns),
+        (CATEGORY, options.category_columns),
+        (FREE_TEXT, options.text_columns),
+    ):
+        for name in (sheet.column(wanted, f"{kind} column") for wanted in listed):
+            require(
+                stated.setdefault(name, kind) == kind,
+                f"Column {name!r} is in both --{stated[name]}-columns and --{kind}-columns.",
+            )
+    return stated
 
 
 def new_features(
-    sheet: Sheet, names: list[str], options: ReadOptions
+    sheet: Sheet, names: list[str], labels: np.ndarray, options: ReadOptions
 ) -> tuple[Inputs, list[Column]]:
-    """The columns of `names` that are worth learning from, and what became of each."""
+    """The columns of `names` that are worth learning from, and what became of each.
+
+    `labels` are text, and "" for a row that has none or is test data.
+    """
     require(names, f"{sheet.name} has no feature columns, and no 'path' column of images.")
-    stated = {
-        sheet.column(name, f"{kind} column"): kind
-        for kind, listed in (
-            (NUMBER, options.number_columns),
-            (CATEGORY, options.category_columns),
-            (FREE_TEXT, options.text_columns),
-        )
-        for name in listed
-    }
-    given = sheet.frame[names]
-    parsed, spellings = parse_columns(given, sheet.name, stated, sheet.separator, options.reading)
-    if options.reading > 1 and FREE_TEXT in KINDS:
-        spellings |= {n: FREE_TEXT for n in names if n not in stated and is_free_text(parsed[n])}
-    kept = [name for name in names if name in stated or spellings.get(name) == FREE_TEXT]
-    features = useful_features(parsed, sheet.name, kept)
-    warn_of_similar_categories(features[[n for n in features if spellings.get(n) != FREE_TEXT]])
-    inputs = _inputs(features, spellings, given)
-    schema = inputs.schema or {}
-    return inputs, [Column(name, schema.get(name, "left out")) for name in names]
+    given, stated, is_current = (
+        sheet.frame[names],
+        stated_kinds(sheet, options),
+        options.reading > 1,
+    )
+    vectors, reasons = _nested(given, stated) if is_current else ({}, {})
+    plain = given.drop(columns=[*vectors, *reasons])
+    parser = Parser(plain, sheet.name, sheet.separator, options.reading)
+    parsed, spellings = parser.columns(stated, is_new=True)
+
+    if is_current and (found := _free_texts(parsed, stated, has_others=bool(vectors))):
+        texts, spelled = Parser(given[found], sheet.name).columns(dict.fromkeys(found, FREE_TEXT))
+        parsed[found], spellings = texts, spellings | spelled
+    kinds = {name: Spelling.of(spelling).kind for name, spelling in spellings.items()}
+    settled = {*stated, *(name for name in kinds if kinds[name] == FREE_TEXT)}
+    reasons |= feature_choice.useless_columns(parsed, settled)
+    used = [name for name in parsed if name not in reasons]
+    require(
+        used or vectors,
+        f"{sheet.name} has no features: "
+        f"{some((f'{name!r} ({reason})' for name, reason in reasons.items()), 10)}. To use a "
+        "column, name it in --text-columns, --category-columns or --number-columns. If a column "
+        "names images, give their folder as --image-root.",
+    )
+    feature_choice.warn_of_useless(reasons)
+
+    guessed, leaks = [name for name in used if name not in settled], Leaks([], [], [])
+    if is_current:
+        leaks = _leaks(parsed[guessed], labels, others=len(used) + len(vectors) > len(guessed))
+        reasons |= dict.fromkeys(leaks.certain, "repeats the label")
+    doubted = [name for name in guessed if name not in {*leaks.certain, *leaks.suspect}]
+    feature_choice.warn_of_doubtful(parsed[doubted], [n for n in doubted if kinds[n] in DATES])
+
+    parts = [nested.spread(name, values).set_axis(given.index) for name, values in vectors.items()]
+    features = pd.concat([parsed.drop(columns=list(reasons), errors="ignore"), *parts], axis=1)
+    columns = [
+        *(Column(name, *Spelling.of(spellings[name]).in_words()) for name in used),
+        *(Column(name, "vector", f"{v.shape[1]:,} numbers") for name, v in vectors.items()),
+        *(Column(name, NUMBER, "tells the class by itself") for name in leaks.decisive),
+        *(Column(name, LEFT_OUT, reason) for name, reason in reasons.items()),
+    ]
+    return _inputs(features, spellings, given), list({c.name: c for c in columns}.values())
 
 
 def known_features(sheet: Sheet, options: ReadOptions, id_column: str | None) -> Inputs:
     """The schema's columns under the names that they have there, or else all but the id."""
     names = list(options.schema or (name for name in sheet.frame if name != id_column))
-    given = select_columns(sheet.frame, names, sheet.name)
-    parsed = parse_columns(given, sheet.name, options.schema, sheet.separator, options.reading)
-    return _inputs(*parsed, given)
+    given = nested.with_vectors_spread(sheet.frame, names, sheet.name)
+    given = select_columns(given, names, sheet.name)
+    parser = Parser(given, sheet.name, sheet.separator, options.reading)
+    return _inputs(*parser.columns(options.schema or {}), given)
+
+
+def _nested(
+    given: pd.DataFrame, stated: Mapping[str, str]
+) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """The columns of vectors, and why others that hold more than a value cannot be used."""
+    vectors, reasons = {}, {}
+    for name, column in given.items():
+        if stated.get(name, NUMBER) != NUMBER:
+            continue
+        if (found := nested.vectors_in(column)) is not None:
+            vectors[name] = found
+        elif content := nested.unreadable_content(column):
+            reasons[name] = f"holds {content}"
+            log.warning(
+                f"Column {name!r} is not used, because it holds {content}. To use its cells as "
+                "they print, name it in --category-columns or --text-columns."
+            )
+    return vectors, reasons
+
+
+def _free_texts(parsed: pd.DataFrame, stated: Collection[str], has_others: bool) -> list[str]:
+    """Ids beside a column do not keep it from being all that there is to learn from."""
+    strings = [n for n in parsed if n not in stated and parsed[n].dtype.kind != "f"]
+    if found := [name for name in strings if looks_like_text(name, parsed[name])]:
+        return found
+    useless = feature_choice.useless_columns(parsed, stated)
+    others = [name for name in parsed if name not in useless]
+    alone = [name for name in strings if not has_others and others in ([], [name])]
+    return [name for name in alone if looks_like_text(name, parsed[name], alone=True)]
+
+
+def _leaks(features: pd.DataFrame, labels: np.ndarray, others: bool) -> Leaks:
+    rows = sampled(np.flatnonzero(labels != ""), features.shape[1])
+    columns = {name: cells.to_numpy() for name, cells in features.iloc[rows].items()}
+    warn_of_leaks(leaks := find_leaks(columns, labels[rows], others))
+    return leaks
 
 
 def _inputs(features: pd.DataFrame, spellings: dict[str, str], given: pd.DataFrame) -> Inputs:
     texts = [name for name in features if spellings.get(name) == FREE_TEXT]
-    shown = given.iloc[:, :MOST_COLUMNS_SHOWN]
+    shown = given[[n for at, n in enumerate(given) if at < MOST_COLUMNS_SHOWN or n in texts]]
     table = Table(features.drop(columns=texts), spellings, shown, given.shape[1])
     return resolved(KINDS[FREE_TEXT]).of_columns(features[texts], table) if texts else table

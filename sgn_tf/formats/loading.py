@@ -6,6 +6,7 @@ import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,17 @@ import numpy as np
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
+from sgn_tf.data.classes import warn_of_classes
 from sgn_tf.data.dataset import Dataset, Examples, Label, Skipped, Source
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.labels import are_blank, find_classes, positions_in, warn_of_lookalikes
+from sgn_tf.data.labels import (
+    are_blank,
+    find_classes,
+    positions_in,
+    require_few_classes,
+    typed_labels,
+    unmasked,
+)
 from sgn_tf.data.noise import Noise, corrupt, flip_targets, parse_noise
 from sgn_tf.data.options import READING, ReadOptions
 from sgn_tf.data.splits import grouped, split
@@ -57,13 +66,17 @@ def read_dataset(
     # Every path is checked before anything slow is read.
     if given.get("layout") is None or (is_path(data) and Path(data).exists()):
         data = located(data)
-    test_data, given["label_file"] = located(test_data), located(given.get("label_file"))
+    test_data = located(test_data)
+    given |= {name: located(given.get(name)) for name in ("label_file", "image_root")}
     options = ReadOptions.of(given, reading=reading)
 
     origin = data if isinstance(data, Path) else None
     # Taken first, so that any later edit shows. A paper's layout can hold a million files.
     digest = source_digest(origin) if origin and not options.layout else None
     source = _without_blank_labels(_read(data, labels, test_data, options), options)
+    require_few_classes(source.train.labels, reading)
+    if options.unlabelled and origin:
+        source = _retyped(source)
     train, validation, test, class_names = _numbered(source)
     if options.noise is not None:
         noise, seed = parse_noise(options.noise), options.seed
@@ -73,6 +86,8 @@ def read_dataset(
     train, validation = grouped(train, validation, options)
     if validation is None and options.validation_fraction > 0:
         train, validation = split(train, options)
+
+    warn_of_classes(class_names, train, validation)
 
     named = {"data": data, "test_data": test_data}
     paths: dict[str, Any] = {name: os.fspath(v) for name, v in named.items() if is_path(v)}
@@ -102,6 +117,9 @@ def _read(data: Any, labels: Any, test_data: Any, options: ReadOptions) -> Sourc
         return read_source(data, None, replace(options, test_data=test_data))
     require(data is not None, "No data was given.")
     require(options.label_file is None, "label_file only goes with a layout.")
+    if options.reading > 1:
+        is_pair = isinstance(data, tuple) and len(data) == 2
+        data, labels = (data[0], unmasked(data[1])) if is_pair else data, unmasked(labels)
     source = read_source(data, labels, options)
     if test_data is None:
         return source
@@ -125,6 +143,12 @@ def _without_blank_labels(source: Source, options: ReadOptions) -> Source:
 
     (train, unlabelled), (validation, _) = parted(source.train), parted(source.validation)
     test, _ = parted(source.test, " (test data)")
+    for mark in options.unlabelled:
+        parts = (part for part in (source.train, source.validation, source.test) if part)
+        labelled = [part.labels[~are_blank(part.labels)] for part in parts]
+        if source.train.votes is None and not any(are_blank(v, [mark]).any() for v in labelled):
+            log.warning(f"No label is {mark!r}, so --unlabelled has no effect for it.")
+    names = source.class_names
     described = some((f"{name} ({reason})" for name, reason in skipped), 3)
     require(train, f"No example has both a usable input and a label. Skipped: {described}.")
     require(test is None or test, f"No test example can be used. Skipped: {described}.")
@@ -137,7 +161,22 @@ def _without_blank_labels(source: Source, options: ReadOptions) -> Source:
         test=test,
         skipped=tuple(skipped),
         unlabelled=source.unlabelled or unlabelled,
+        class_names=names
+        and tuple(compress(names, ~are_blank(np.array(names, object), options.unlabelled))),
     )
+
+
+def _retyped(source: Source) -> Source:
+    """A file's labels 0, 1 and NA are text. Without the NA, they are integers."""
+    parts = {name: part for name in ("train", "validation") if (part := getattr(source, name))}
+    labels = [label for part in parts.values() for label in part.labels.tolist()]
+    if source.class_names or not all(isinstance(label, str) for label in labels):
+        return source
+    typed = np.split(typed_labels(labels), [len(source.train)])
+    retyped: dict[str, Any] = {
+        n: replace(parts[n], labels=own) for n, own in zip(parts, typed, strict=False)
+    }
+    return replace(source, **retyped)
 
 
 def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
@@ -146,7 +185,6 @@ def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
     given = [part.labels for part in parts]
     given += [voted_labels(part.votes) for part in parts if part.votes is not None]
     class_names = source.class_names or find_classes(given)
-    warn_of_lookalikes(class_names)
 
     def numbered(examples: Examples | None, name: str) -> Any:
         if examples is None:
@@ -177,15 +215,6 @@ def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:
         train.clean_labels is None or (train.clean_labels >= 0).any(),
         f"None of the clean labels matches a class ({some(map(repr, class_names), 10)}).",
     )
-    if len(class_names) > max(len(train) / 2, 10):
-        log.warning(
-            "%s rows hold %s different labels. Is this the right label column?",
-            f"{len(train):,}",
-            f"{len(class_names):,}",
-        )
-    elif len(alone := np.flatnonzero(np.bincount(train.labels) == 1)):
-        names = some(repr(class_names[position]) for position in alone)
-        log.warning("Each of these labels occurs only once, and still is a class: %s.", names)
     validation, test = numbered(source.validation, "validation"), numbered(source.test, "test")
     return train, validation, test, class_names
 

@@ -11,8 +11,9 @@ import pandas as pd
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Examples, Source
+from sgn_tf.data.labels import are_blank
+from sgn_tf.data.words import FALSE, MISSING, TRUE
 from sgn_tf.formats.sheet import Sheet
-from sgn_tf.kinds.tables.column_values import FALSE, MISSING, TRUE
 
 TRAIN, VALIDATION, TEST = range(3)
 
@@ -45,7 +46,36 @@ def verified_in(sheet: Sheet, name: str) -> np.ndarray:
 def splits_in(sheet: Sheet, name: str) -> np.ndarray:
     """`TRAIN`, `VALIDATION` or `TEST` for each row, or -1 where its cell names none."""
     codes, cells = pd.factorize(sheet.texts(name))
-    return np.array([_split_named(cell) for cell in cells])[codes]
+    # A column such as is_valid marks the rows of one split.
+    marked = _split_named(re.sub(r"(?i)^(is|in|for)[\W_]?", "", name))
+    by_mark = {}
+    if marked >= 0:
+        rest = TEST if marked == TRAIN else TRAIN
+        by_mark = dict.fromkeys((*TRUE, "1"), marked) | dict.fromkeys((*FALSE, "0"), rest)
+    return np.array([by_mark.get(cell.lower(), _split_named(cell)) for cell in cells])[codes]
+
+
+def split_column(sheet: Sheet, names: list[str], is_labelled: np.ndarray) -> str | None:
+    """The one of `names` whose cells say train in some rows, and validation or test in the rest."""
+    whole, partial = [], []
+    for name in names:
+        column = sheet.frame[name]
+        if column.dtype.kind != "O" or not any(
+            _split_named(str(c).strip()) >= 0 for c in column[:20]
+        ):
+            continue
+        splits = splits_in(sheet, name)[is_labelled]
+        if TRAIN in splits and splits.max() > TRAIN and np.mean(splits >= 0) > 0.5:
+            (whole if splits.min() >= 0 else partial).append(name)
+    if len(whole) == 1:
+        return whole[0]
+    if whole or partial:
+        log.warning(
+            f"Column {some(map(repr, whole + partial))} of {sheet.name} seems to name splits, but "
+            "does not settle them, so all rows are trained on. Make it say train, validation or "
+            "test in every row and name it in --split-column, or name it in --ignore-columns."
+        )
+    return None
 
 
 def divided(source: Source, splits: np.ndarray, where: str) -> Source:
@@ -57,6 +87,9 @@ def divided(source: Source, splits: np.ndarray, where: str) -> Source:
     )
     require(train, f"No row of {where} is for training.")
     assert train is not None
+    if test and test.clean_labels is not None:  # they score test data, as in a file of its own
+        labels = np.where(are_blank(test.clean_labels), test.labels, test.clean_labels)
+        test = replace(test, labels=labels, clean_labels=None)
     _warn_of_divided_groups(train, (validation, test), where)
     return replace(source, train=train, validation=validation, test=test)
 

@@ -6,19 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgn_tf._util.errors import require, some
+from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Column, Skipped, Source
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.labels import are_blank
+from sgn_tf.data.labels import are_blank, label_texts, require_few_classes
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats import marks
-from sgn_tf.formats.features import known_features, new_features
+from sgn_tf.formats.features import LEFT_OUT, known_features, new_features, stated_kinds
 from sgn_tf.formats.manifests import read_manifest
 from sgn_tf.formats.memory import require_same_length
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.formats.votes import gathered
 from sgn_tf.kinds.images.lists import Listed
+from sgn_tf.kinds.tables.spelling import FREE_TEXT
 
 
 def read_sheet(sheet: Sheet, options: ReadOptions) -> Source:
@@ -31,42 +32,44 @@ def read_sheet(sheet: Sheet, options: ReadOptions) -> Source:
     label, labels, totals = _labels(
         sheet, sheet.find(options.label_column), options.labels, options
     )
-    clean, id_name, split, group, verified = (
-        name and sheet.column(name, f"{role} column")
-        for name, role in (
-            (options.clean_label_column, "clean label"),
-            (options.id_column, "id"),
-            (options.split_column, "split"),
-            (options.group_column, "group"),
-            (options.verified_column, "verified"),
-        )
-    )
+    named = _named_columns(sheet, label, options)
     ignored = [sheet.column(name, "column to ignore") for name in options.ignore_columns]
-    roles = {
-        **{name: Column(name, "left out", "named in --ignore-columns") for name in ignored},
-        **{
-            name: Column(name, role)
-            for name, role in (
-                (group, "group"), (id_name, "id"), (split, "split"), (verified, "verified"),
-                (clean, "clean label"), (label, "label"),
-            )
-            if name
-        },
-    }  # fmt: skip
-    splits = _splits(sheet, split, are_blank(labels, options.unlabelled))
+    stated, taken = stated_kinds(sheet, options), {*named.values(), *ignored}
+    for name in taken & stated.keys():
+        raise SgnError(
+            f"Column {name!r} is no feature, so it cannot be in --{stated[name]}-columns."
+        )
+    is_labelled = ~are_blank(labels, options.unlabelled)
+    require_few_classes(labels[is_labelled], options.reading)
+    if "split" not in named and options.reading > 1:
+        free = [name for name in sheet.frame if name not in {*taken, *stated}]
+        if found_split := marks.split_column(sheet, free, is_labelled):
+            named["split"] = found_split
+    split, clean = named.get("split"), named.get("clean label")
+    splits = _splits(sheet, split, is_labelled)
+    roles = {name: Column(name, LEFT_OUT, "named in --ignore-columns") for name in ignored}
+    roles |= {name: Column(name, role) for role, name in reversed(named.items())}
 
-    ids = sheet.texts(id_name) if id_name else None
-    if found := read_manifest(sheet, options, [n for n in roles if n not in (id_name, group)], ids):
+    ids = sheet.texts(named["id"]) if "id" in named else None
+    unlisted = [n for n in (*roles, *stated) if n not in (named.get("id"), named.get("group"))]
+    if found := read_manifest(sheet, options, [*unlisted, *ignored], ids):
+        require(
+            not stated,
+            f"{sheet.name} lists images in {found[0]!r}, so it has no other features, such as "
+            f"{some(map(repr, stated))}. For a table, name {found[0]!r} in --ignore-columns.",
+        )
         listed, columns = found[1], [Column(found[0], "images")]
     else:
-        names = [name for name in sheet.frame if name not in roles]
-        inputs, columns = new_features(sheet, names, options)
+        known = np.where(is_labelled & (splits != marks.TEST), label_texts(labels), "")
+        inputs, columns = new_features(
+            sheet, [n for n in sheet.frame if n not in roles], known, options
+        )
         listed = _whole(inputs, ids)
     roles |= {column.name: column for column in columns}
-    unused = "a list of images has no other features"
+    unused = "only the images are used"
 
     source = listed.labelled(labels, sheet.labels(clean) if clean else None)
-    rows = source.train.rows
+    rows, group, verified = source.train.rows, named.get("group"), named.get("verified")
     source = replace(
         source,
         train=replace(
@@ -76,9 +79,27 @@ def read_sheet(sheet: Sheet, options: ReadOptions) -> Source:
             votes=None if votes is None else votes[rows],
         ),
         skipped=source.skipped + totals,
-        columns=tuple(roles.get(name, Column(name, "left out", unused)) for name in sheet.frame),
+        columns=tuple(roles.get(name, Column(name, LEFT_OUT, unused)) for name in sheet.frame),
     )
     return marks.divided(source, splits, f"column {split!r} of {sheet.name}") if split else source
+
+
+def _named_columns(sheet: Sheet, label: str | None, options: ReadOptions) -> dict[str, str]:
+    """By role. Where a column has two, as an id that is also the group, the first is shown."""
+    wanted = {
+        "clean label": options.clean_label_column,
+        "split": options.split_column,
+        "verified": options.verified_column,
+        "id": options.id_column,
+        "group": options.group_column,
+    }
+    named = {role: sheet.column(name, f"{role} column") for role, name in wanted.items() if name}
+    for role in ("split", "verified", "group"):
+        require(
+            not label or named.get(role) != label,
+            f"Column {label!r} cannot be both --label-column and --{role}-column.",
+        )
+    return ({"label": label} if label else {}) | named
 
 
 def _labels(
@@ -93,11 +114,11 @@ def _labels(
     return label, sheet.labels(label), totals
 
 
-def _splits(sheet: Sheet, name: str | None, unlabelled: np.ndarray) -> np.ndarray:
+def _splits(sheet: Sheet, name: str | None, is_labelled: np.ndarray) -> np.ndarray:
     """Rows without a label go with the training rows, from which they are set apart later."""
     if not name:
-        return np.full(len(unlabelled), marks.TRAIN)
-    splits = np.where(unlabelled, marks.TRAIN, marks.splits_in(sheet, name))
+        return np.full(len(is_labelled), marks.TRAIN)
+    splits = np.where(is_labelled, marks.splits_in(sheet, name), marks.TRAIN)
     strange = dict.fromkeys(sheet.texts(name)[splits < 0])
     require(
         not strange,
@@ -113,13 +134,11 @@ def _for_testing(sheet: Sheet, options: ReadOptions) -> Source:
     label, labels, totals = _labels(sheet, label, options.labels, options)
     id_name = sheet.find(options.id_column)
     ids = sheet.texts(id_name) if id_name else None
-    if options.schema is not None:
-        listed = _whole(known_features(sheet, options, id_name), ids)
-    else:
-        found = read_manifest(sheet, options, [label], ids)
-        require(found, f"{sheet.name} needs a 'path' column that lists the test images.")
-        assert found is not None
+    if _may_list_files(sheet, options) and (found := read_manifest(sheet, options, [label], ids)):
         listed = found[1]
+    else:
+        require(options.schema, f"{sheet.name} needs a 'path' column that lists the test images.")
+        listed = _whole(known_features(sheet, options, id_name), ids)
     return listed._replace(skipped=listed.skipped + totals).labelled(labels)
 
 
@@ -128,7 +147,7 @@ def _for_predicting(sheet: Sheet, options: ReadOptions) -> Listed:
     if options.id_column is not None and id_name is None:
         log.warning("%s has no id column %r, so it is not used.", sheet.name, options.id_column)
     ids = sheet.texts(id_name) if id_name else None
-    if options.schema is None and (found := read_manifest(sheet, options, [], ids)):
+    if _may_list_files(sheet, options) and (found := read_manifest(sheet, options, [], ids)):
         return found[1]
     table, rows, ids, _ = listed = _whole(known_features(sheet, options, id_name), ids)
     # With no label to go by, a row named Total is left out only if it sums a column.
@@ -139,6 +158,12 @@ def _for_predicting(sheet: Sheet, options: ReadOptions) -> Listed:
         if (np.isclose(numbers.iloc[-1], sums, rtol=0.01) & (sums != 0)).any():
             return Listed(table.take(rows[:-1]), rows[:-1], ids[:-1], totals)
     return listed
+
+
+def _may_list_files(sheet: Sheet, options: ReadOptions) -> bool:
+    """A model of one text can also be given the paths of text files."""
+    schema = options.schema or {}
+    return not schema or (list(schema.values()) == [FREE_TEXT] and not sheet.find(*schema))
 
 
 def _whole(inputs: Inputs, ids: np.ndarray | None) -> Listed:

@@ -1,13 +1,16 @@
 """Which columns of a table are worth learning from."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from sgn_tf._util.errors import require, some
+from sgn_tf._util.errors import some
 from sgn_tf._util.progress import log
 from sgn_tf.data.labels import lookalikes
+
+EMPTY, ID = "empty", "looks like an id"
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|no\.?|nr\.?)|#|index|row|unnamed: \d+)|.*[a-z](Id|ID)"
@@ -17,54 +20,60 @@ _LABEL_NAME = re.compile(r"(?i).*label")
 _FEWEST_ROWS_TO_JUDGE = 20
 
 
-def useful_features(frame: pd.DataFrame, where: str, kept: list[str]) -> pd.DataFrame:
-    """`frame` without its empty columns and its ids, with a warning for each doubtful column.
+def useless_columns(frame: pd.DataFrame, kept: Collection[str]) -> dict[str, str]:
+    """The empty columns and the ids, with the reason. Only the first can be among `kept`.
 
     An id teaches nothing, or else gives away the label in a table that is sorted by class.
     """
-    empty, ids, doubtful = [], [], []
+    reasons = {}
     for name, column in frame.items():
-        values = column.dropna() if column.dtype.kind == "f" else column[column != ""]
-        if not len(values):
-            empty.append(name)
-        elif name in kept:
-            continue
-        elif _is_id(name, values):
-            ids.append(name)
-        elif _ID_NAME.fullmatch(name) or _LABEL_NAME.match(name) or _only_rises(values):
+        if not len(values := _filled(column)):
+            reasons[name] = EMPTY
+        elif name not in kept and _is_id(name, values):
+            reasons[name] = ID
+    return reasons
+
+
+def warn_of_useless(reasons: dict[str, str]) -> None:
+    if empty := [name for name, reason in reasons.items() if reason == EMPTY]:
+        log.warning(f"Empty columns are not used: {_named(empty)}.")
+    if ids := [name for name, reason in reasons.items() if reason == ID]:
+        log.warning(
+            f"Columns that look like an id are not used as features: {_named(ids)}. Name an id in "
+            "--id-column, and a feature in --number-columns, --category-columns or --text-columns."
+        )
+
+
+def warn_of_doubtful(features: pd.DataFrame, dates: Collection[str]) -> None:
+    """Of columns that are used, but whose kind the user has not stated."""
+    doubtful, rare = [], []
+    for name, column in features.items():
+        values = _filled(column)
+        is_rising = name not in dates and _only_rises(values)
+        if _ID_NAME.fullmatch(name) or _LABEL_NAME.match(name) or is_rising:
             doubtful.append(name)
-    require(
-        len(empty) + len(ids) < frame.shape[1],
-        f"{where} has no features: its columns ({some(map(repr, frame), 10)}) are empty or look "
-        "like ids or free text. A manifest lists its images in a column named 'path'.",
-    )
-    for names, message in (
-        (empty, "Empty columns are not used: %s."),
-        (ids, "Columns that look like an id or free text are not used as features: %s."),
-        (
-            doubtful,
-            "Columns that may be an id or another label are used as features: %s. If they should "
-            "not be, name them in --ignore-columns.",
-        ),
-    ):
-        if names:
-            log.warning(message, some(map(repr, names), 10))
-    return frame.drop(columns=empty + ids)
+        elif values.dtype.kind != "f" and len(values) >= 2 * _FEWEST_ROWS_TO_JUDGE:
+            rare += [name] * bool(2 * (values.value_counts() == 1).sum() > len(values))
+    if doubtful:
+        log.warning(
+            f"Columns that may be an id or another label are used as features: {_named(doubtful)}. "
+            "Name each in --ignore-columns or --group-column if it is no feature, or else in "
+            "--category-columns or --number-columns."
+        )
+    if rare:
+        log.warning(
+            f"Most cells of {_named(rare)} occur only once, and a category that does teaches "
+            "nothing. Name such a column in --text-columns, --number-columns or --ignore-columns."
+        )
+    _warn_of_similar_categories(features)
 
 
-def is_free_text(column: pd.Series) -> bool:
-    """Whether the cells are phrases that seldom recur."""
-    if column.dtype.kind == "f" or not len(cells := column[column != ""]):
-        return False
-    return cells.nunique() > len(cells) / 2 and cells.str.count(r"\S+").mean() >= 3
-
-
-def warn_of_similar_categories(features: pd.DataFrame) -> None:
+def _warn_of_similar_categories(features: pd.DataFrame) -> None:
     found = [
         f"{group} in {name!r}"
         for name, column in features.items()
         if column.dtype.kind != "f"
-        for group in lookalikes(column[column != ""].unique())
+        for group in lookalikes(_filled(column).unique())
     ]
     if found:
         log.warning(
@@ -72,6 +81,14 @@ def warn_of_similar_categories(features: pd.DataFrame) -> None:
             "categories: %s.",
             some(found),
         )
+
+
+def _named(names: list[str]) -> str:
+    return some(map(repr, names), 10)
+
+
+def _filled(column: pd.Series) -> pd.Series:
+    return column.dropna() if column.dtype.kind == "f" else column[column != ""]
 
 
 def _is_id(name: str, values: pd.Series) -> bool:

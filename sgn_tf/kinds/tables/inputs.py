@@ -14,7 +14,8 @@ from sgn_tf._util.errors import SgnError, some
 from sgn_tf.data.inputs import Answer, Ask, Inputs, Previews, Schema, in_batches
 from sgn_tf.data.previews import previews_of_frame
 from sgn_tf.kinds.tables.categories import category_codes
-from sgn_tf.kinds.tables.column_values import DATES, NUMBER, kinds_of
+from sgn_tf.kinds.tables.column_values import kinds_of
+from sgn_tf.kinds.tables.spelling import DATES, NUMBER, Spelling
 from sgn_tf.kinds.tables.unfamiliar import warn_of_unfamiliar_cells
 from sgn_tf.runs.settings import ModelOptions
 
@@ -28,7 +29,7 @@ class Table(Inputs):
     encoders: ClassVar = {"table": "sgn_tf.kinds.tables.encoder:TableEncoder"}
     sketcher: ClassVar = "sgn_tf.kinds.tables.sketches:sketch"
     frame: pd.DataFrame
-    spellings: Mapping[str, str] = field(default_factory=dict)  # of numbers, such as "day first"
+    spellings: Mapping[str, str] = field(default_factory=dict)  # each a `Spelling` as text
     # The first columns as they were given, for people to read: a date is no number of days there.
     shown: pd.DataFrame | None = None
     all_columns: int = 0
@@ -38,13 +39,12 @@ class Table(Inputs):
 
     @property
     def schema(self) -> Schema:
-        kinds = kinds_of(self.frame).items()
-        return {n: self.spellings.get(n, kind) if kind == NUMBER else kind for n, kind in kinds}
+        return {name: self.spellings.get(name, kind) for name, kind in kinds_of(self.frame).items()}
 
     @property
     def dates(self) -> list[str]:
         """The columns whose numbers are days since 1970."""
-        return [name for name, kind in self.schema.items() if kind in DATES]
+        return [name for name, kind in self.schema.items() if Spelling.of(kind).kind in DATES]
 
     def take(self, positions: np.ndarray) -> Self:
         def rows(frame: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 from sgn_tf._util.errors import some
 from sgn_tf._util.progress import log
 from sgn_tf.kinds.tables.categories import category_codes
-from sgn_tf.kinds.tables.column_values import NUMBER
+from sgn_tf.kinds.tables.spelling import NUMBER
 
 # In units of a column's scale. This far out, another unit is likelier than a drift.
 _FAR = 20

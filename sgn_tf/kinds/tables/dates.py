@@ -1,0 +1,204 @@
+"""Dates as days since 1970, and times and durations as hours."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from sgn_tf._util.errors import require
+from sgn_tf._util.progress import log
+from sgn_tf.data.cell_text import as_text, matches
+from sgn_tf.kinds.tables.spelling import DATE, DAY_FIRST, MONTH_FIRST, TIME, YEAR_FIRST, Spelling
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_TIME = r"(?:[t ,]+[0-9]{1,2}:[0-9]{2}.*)?"
+_YEAR_FIRST = r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}" + _TIME
+_YEAR_LAST = (
+    r"[0-9]{1,2}(?:[-/][0-9]{1,2}[-/](?:[0-9]{2}){1,2}|\.[0-9]{1,2}\.[0-9]{4}|\.[0-9]{2}\.[0-9]{2})"
+) + _TIME
+_MONTH_NAMED = (
+    rf"(?:[a-z]+, )?(?:[0-9]{{1,2}}(?:st|nd|rd|th)?[-. ]*{_MONTH}|{_MONTH}[-. ]+[0-9]{{1,2}}"
+    r"(?:st|nd|rd|th)?)[-., ]+(?:[0-9]{2}){1,2}"
+) + _TIME
+_FIELDS = re.compile(r"([0-9]+)[-/.]([0-9]+)[-/.]([0-9]+)(.*)")
+_SHORT_YEAR = re.compile(rf"(.*?[a-z].*?[-., ])([0-9]{{2}})({_TIME})")
+_CLOCK = (
+    r"(?:(-?[0-9]+) days?,? \+?)?(-?[0-9]{1,5}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?"
+    r" ?(?:([ap])\.?m\.?|h)?"
+)
+_NAME_OF_DATES = re.compile(
+    r"(?i:(.*[\W_])?(date|datum|fecha|dob|day|birthday|birthdate|datetime|when|created|updated"
+    r"|joined)([\W_].*)?|.+[ _](at|on))|.*[a-z](Date|At)"
+)
+_SERIAL_OF_1970 = 25_569  # a spreadsheet counts days from 1899-12-30
+_USUAL_SERIALS = (7_306, 73_051)  # 1920 to 2100
+# Years of two digits are more often in the past, so 30 and up are of the last century if in doubt.
+_USUAL_PIVOT = 30
+
+
+class DateReader:
+    """Reads the date columns of one table, which settle each other's order of day and month."""
+
+    def __init__(self, frame: pd.DataFrame, where: str, reading: int) -> None:
+        self._frame, self._where, self._is_first_reading = frame, where, reading == 1
+
+    def days(self, name: str, cells: pd.Series, known: Spelling) -> tuple[np.ndarray, Spelling]:
+        """`cells` are distinct and in lower case. Those that are no date give NaN."""
+        days = np.full(len(cells), np.nan)
+        named, year_last = matches(cells, _MONTH_NAMED), matches(cells, _YEAR_LAST)
+        dated = matches(cells, _YEAR_FIRST) | named | year_last
+        if dated.mean() < 0.5:
+            return days, known
+        order = self._order(name, cells[year_last], known) if year_last.any() else DATE
+        if self._is_first_reading:
+            days[dated & ~year_last] = _days_since_1970(cells[dated & ~year_last])
+            days[year_last] = _days_since_1970(cells[year_last], order == DAY_FIRST)
+            return days, known if order == DATE else Spelling(order)
+        parts = [_around_year(cell, order) for cell in cells[year_last]]
+        parts += [
+            ((found := _SHORT_YEAR.fullmatch(c)) and found.groups()) or (c, "", "")
+            for c in cells[named]
+        ]
+        short = np.unique([int(year) for _, year, _ in parts if len(year) == 2])
+        first = int(known.first_year or self._first_year(name, short))
+        written = cells.to_numpy(object, copy=True)
+        written[[*np.flatnonzero(year_last), *np.flatnonzero(named)]] = [
+            f"{before}{first + (int(year) - first) % 100 if len(year) == 2 else year}{after}"
+            for before, year, after in parts
+        ]
+        days[dated] = _days_since_1970(pd.Series(written[dated], dtype=cells.dtype))
+        return days, Spelling(order, first_year=str(first or ""))
+
+    def _order(self, name: str, dates: pd.Series, known: Spelling) -> str:
+        fields = _numbers_in(dates)
+        if not self._is_first_reading and self._starts_with_year(name, dates, fields, known):
+            return YEAR_FIRST
+        first, second, _ = fields.max(axis=0)
+        has_points = dates.str.contains(r"^[0-9]+\.").all()
+        if has_points and (self._is_first_reading or second <= 12):
+            return DAY_FIRST
+        if (fields[:, 0] == fields[:, 1]).all():
+            return DAY_FIRST
+        if max(first, second) <= 12:
+            first, second = self._highest_in_table
+        if max(first, second) <= 12 and known.kind in (DAY_FIRST, MONTH_FIRST):
+            return known.kind
+        require(
+            (first > 12) != (second > 12),
+            f"In column {name!r} of {self._where}, it is unclear whether dates such as "
+            f"{dates.iloc[0]} start with the day or the month. Write them as YYYY-MM-DD, or "
+            "name the column in --ignore-columns.",
+        )
+        return DAY_FIRST if first > 12 else MONTH_FIRST
+
+    def _starts_with_year(
+        self, name: str, dates: pd.Series, fields: np.ndarray, known: Spelling
+    ) -> bool:
+        """Where 24-01-31 could be read either way, the days are what runs to a month's end."""
+        (low, _, lowest_last), (high, month, last) = fields.min(axis=0), fields.max(axis=0)
+        if month > 12 or not 0 < lowest_last <= last <= 31:
+            return False
+        if not matches(dates, "[0-9]{2}[-/.][0-9]{2}[-/.].*").all():
+            return False
+        if high > 31 or not low or known.kind in (YEAR_FIRST, DAY_FIRST, MONTH_FIRST):
+            return high > 31 or not low or known.kind == YEAR_FIRST
+        spread, last_spread = high - low, last - lowest_last
+        is_likely = last >= 28 and last > high and last_spread > max(spread, 13)
+        if is_likely or last_spread > max(2 * spread, 4):
+            log.warning(
+                f"In column {name!r} of {self._where}, dates such as {dates.iloc[0]} could start "
+                f"or end with the year, and are read as {'start' if is_likely else 'end'}ing with "
+                "it. If that is wrong, write them as YYYY-MM-DD."
+            )
+        return bool(is_likely)
+
+    def _first_year(self, name: str, years: np.ndarray) -> int:
+        """Of the century that keeps these sorted years of two digits together, or 0 for none."""
+        if not len(years):
+            return 0
+        gaps = (np.roll(years, -1) - years - 1) % 100 + 1
+        usual = np.searchsorted(years, _USUAL_PIVOT) - 1
+        cut = usual if gaps[usual] >= min(gaps.max(), 30) else gaps.argmax()
+        earliest, span = years[(cut + 1) % len(years)], 100 - gaps[cut]
+        earliest += 2000 if earliest + span // 2 < _USUAL_PIVOT + 10 else 1900
+        if earliest < 1970:
+            log.warning(
+                f"Column {name!r} of {self._where} has years of two digits, which are read as "
+                f"{earliest} to {earliest + span}. If that is wrong, write them in full."
+            )
+        return int(earliest - (gaps[cut] - 1) // 2)
+
+    @cached_property
+    def _highest_in_table(self) -> np.ndarray:
+        """The highest first and second number of any date that ends with its year."""
+        texts = (cells for _, cells in self._frame.items() if cells.dtype.kind not in "biuf")
+        cells = pd.concat(as_text(cells).drop_duplicates() for cells in texts)
+        cells = cells.drop_duplicates().str.strip().str.lower()
+        return _numbers_in(cells[matches(cells, _YEAR_LAST)]).max(axis=0)[:2]
+
+
+def days_of_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Reads a spreadsheet's 45292, and 20240101, as that date. Other numbers give NaN."""
+    low, high = _USUAL_SERIALS
+    days = np.where((low <= numbers) & (numbers < high), numbers - _SERIAL_OF_1970, np.nan)
+    compact = (numbers > 19_000_000) & (numbers < 21_000_000) & (np.rint(numbers) == numbers)
+    written = numbers[compact].astype(int).astype(str)
+    days[compact] = _as_days(pd.to_datetime(written, format="%Y%m%d", errors="coerce").to_numpy())
+    return days
+
+
+def hold_dates(name: str, numbers: np.ndarray) -> bool:
+    """Whether both the name and all the numbers of a column suit dates."""
+    if not _NAME_OF_DATES.fullmatch(name) or not len(present := numbers[~np.isnan(numbers)]):
+        return False
+    return bool(np.isfinite(days_of_numbers(present)).all())
+
+
+def hours(cells: pd.Series, known: Spelling) -> tuple[np.ndarray, Spelling]:
+    """Of times of day and durations in lower case. Other cells give NaN."""
+    values, is_time = np.full(len(cells), np.nan), matches(cells, _CLOCK)
+    found = cells[is_time].str.extract(f"^{_CLOCK}$").fillna("")
+    days, first, second, third = (
+        found[part].str.replace(",", ".").replace("", "nan").to_numpy(object).astype(float)
+        for part in range(4)
+    )
+    half, is_short = found[4].to_numpy(object), np.isnan(third)
+    first = np.where(half == "", first, first % 12 + 12 * (half == "p"))
+    rest = np.copysign(second / 60 + np.nan_to_num(third) / 3600, first)
+    # A stopwatch goes from 59:30 to 1:02:03.
+    is_stopwatch = not is_short.all() and first[~is_short].max() < 24 <= first[is_short].max(
+        initial=0
+    )
+    unit = known.unit if known.kind == TIME else "m:s" * bool(is_stopwatch)
+    values[is_time] = 24 * np.nan_to_num(days) + (first + rest) / np.where(
+        is_short & bool(unit), 60, 1
+    )
+    return values, Spelling(TIME, unit)
+
+
+def _numbers_in(dates: pd.Series) -> np.ndarray:
+    return np.array([_FIELDS.findall(date)[0][:3] for date in dates], dtype=int)
+
+
+def _around_year(date: str, order: str) -> tuple[str, str, str]:
+    """What comes before the year once it is put first, the year, and what follows."""
+    first, second, third, time = _FIELDS.findall(date)[0]
+    year, month, day = {
+        YEAR_FIRST: (first, second, third),
+        DAY_FIRST: (third, second, first),
+        MONTH_FIRST: (third, first, second),
+    }[order]
+    return "", year, f"-{month:0>2}-{day:0>2}{time}"
+
+
+def _days_since_1970(dates: pd.Series, day_first: bool = False) -> np.ndarray:
+    dates = dates.str.upper()
+    moments = pd.to_datetime(dates, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
+    return _as_days(moments.dt.tz_localize(None).to_numpy())
+
+
+def _as_days(moments: np.ndarray) -> np.ndarray:
+    return (moments.astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")

@@ -1,0 +1,92 @@
+"""Numbers as people write them: with either decimal mark, a currency or a unit."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow
+from pyarrow import compute
+
+from sgn_tf.data.cell_text import mask, matches
+
+_PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_WITH_POINT = _PLAIN + r"|[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?"
+_WITH_COMMA = _PLAIN.replace(r"\.", ",") + r"|[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?"
+_SPACES = " \u00a0\u202f\u2009"
+_CURRENCY = "[$€£¥₹]|USD|EUR|GBP|CHF"
+# As in "<0.5", "~ 89 kg", "10+" and "3 m/s2".
+_MEASURE = (
+    r"(?:[<>]=?|[≤≥~≈]|ca\.|approx\.?|about)?\s*(?P<number>[-+−]?[0-9.,]*[0-9](?:[ '’][0-9]{3})*"
+    r"(?:[.,][0-9]+)?%?)\+?\s*"
+    r"(?P<unit>(?:[a-zµμ°\"'℃℉][a-zµμ°/²³. ]{0,15}|[a-z/]{1,8}m[23]|m[23])?)"
+)
+_MAGNITUDES = ("k", "m", "b", "mn", "bn", "thousand", "million", "billion")
+
+
+class Numerals(NamedTuple):
+    """Cells without their currency signs and spaces, and the conventions that each suits."""
+
+    text: pd.Series
+    is_percent: np.ndarray
+    with_point: np.ndarray
+    with_comma: np.ndarray
+
+    @property
+    def comma_votes(self) -> int:
+        """Above 0 where more cells need a decimal comma than a decimal point."""
+        return int(self.with_comma.sum()) - int(self.with_point.sum())
+
+    def values(self, decimal_comma: bool) -> np.ndarray:
+        """A cell that suits only the other convention is read in that one."""
+        comma = self.with_comma & (decimal_comma | ~self.with_point)
+        point = self.with_point & ~comma
+        values = np.full(len(self.text), np.nan)
+        values[point] = _floats(self.text[point].str.replace(",", ""))
+        values[comma] = _floats(self.text[comma].str.replace(".", "").str.replace(",", "."))
+        return np.where(self.is_percent, values / 100, values)
+
+
+def plain_numbers(text: pd.Series) -> np.ndarray | None:
+    """The quick way for numbers as programs write them, unless a point could mark thousands."""
+    cells = pyarrow.array(text)
+    try:
+        numbers = compute.if_else(compute.equal(cells, ""), None, cells).cast("float64")
+    except pyarrow.ArrowInvalid:
+        return None
+    dotted = cells.filter(compute.match_substring(cells, "."))
+    if compute.all(compute.match_substring_regex(dotted, r"^[+-]?[1-9]\d{0,2}\.\d{3}$")).as_py():
+        return None
+    return numbers.to_numpy(zero_copy_only=False)
+
+
+def numerals(cells: pd.Series) -> Numerals:
+    text = cells.str.normalize("NFKC") if cells.str.contains("[０-９]").any() else cells
+    text = text.str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    is_percent = mask(text.str.endswith("%"))
+    text = text.str.replace(f"[{_SPACES}]*(?:{_CURRENCY}|%$)[{_SPACES}]*", "", regex=True)
+    grouped = matches(text, f"[+-]?[0-9]{{1,3}}(?:[{_SPACES}'’][0-9]{{3}})+(?:[.,][0-9]*)?")
+    text = text.mask(grouped, text.str.replace(f"[{_SPACES}'’]", "", regex=True))
+    text = text.str.replace("^([0-9.,]+)-$", r"-\1", regex=True)
+    return Numerals(text, is_percent, matches(text, _WITH_POINT), matches(text, _WITH_COMMA))
+
+
+def measures(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """The number and the unit of each cell in lower case that is a measurement, by its index."""
+    found = cells[matches(cells, _MEASURE)].str.extract(f"^{_MEASURE}$").fillna("")
+    # One day, two days.
+    return found["number"], found["unit"].str.replace(r"([a-z]{2})s?\.?$", r"\1", regex=True)
+
+
+def usual_unit(units: pd.Series, rows: np.ndarray) -> str:
+    """The unit of most of `rows`, which counts the rows of each cell, or else none."""
+    totals = pd.Series(rows[units.index]).groupby(units.to_numpy()).sum()
+    if totals.empty or 2 * totals.max() <= totals.sum():
+        return ""
+    # Beside 12k, 900 is not 900k.
+    return "" if totals.idxmax() in _MAGNITUDES and "" in totals else totals.idxmax()
+
+
+def _floats(cells: pd.Series) -> np.ndarray:
+    return cells.astype("float64[pyarrow]").to_numpy(np.float64)
