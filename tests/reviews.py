@@ -1,6 +1,6 @@
 """Review pages of made-up audits, which need no model, and a reviewer's gestures."""
 
-from sgn_tf import load_dataset
+from sgn_tf import Dataset, load_dataset
 from sgn_tf._util.files import write_json
 from sgn_tf.auditing.page import write_page
 from sgn_tf.auditing.record import AuditRecord
@@ -10,7 +10,7 @@ from tests.audits import read_rows
 
 def made_up_review(run_dir, data, labels=None, *, tables=None, summary=None, **options):
     """Earlier rows are more suspect. Five are wrong and two disputed, for the next class."""
-    dataset = load_dataset(data, labels, **options)
+    dataset = data if isinstance(data, Dataset) else load_dataset(data, labels, **options)
     record, run = AuditRecord.of(dataset), RunDirectory(run_dir)
     rows, given = zip(*sorted(zip(record.rows, record.labels, strict=True)), strict=True)
     names = record.class_names

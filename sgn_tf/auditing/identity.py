@@ -33,9 +33,8 @@ def earlier_audit_ids(dataset: Dataset) -> list[str]:
 
     Its decisions hold no content, so nothing else finds the rows of a table that has no ids.
     """
-    if dataset.origin is None or dataset.train.inputs.are_files:
-        return []
-    if len(dataset.train) > _MOST_ROWS_READ_TWICE:
+    train = dataset.train
+    if not dataset.origin or len(train) > _MOST_ROWS_READ_TWICE or train.inputs.root_of(train.ids):
         return []
     was_disabled, log.disabled = log.disabled, True
     try:

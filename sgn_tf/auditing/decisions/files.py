@@ -73,6 +73,12 @@ def _read_file(path: Path, record: AuditRecord, rows: AuditedRows) -> dict[int, 
         "'audit' column, to match each decision by its row, id and label.",
     )
     require(decided, f"{path} holds no decision.")
+    is_of_version_1 = "audit" in reader.lines[0] and "origin" not in reader.lines[0]
+    if is_of_version_1 and any(x.label not in (None, x.was) for x in decided.values()):
+        log.warning(
+            f"{path} has no 'origin' column, so every decision counts as a person's. If "
+            "suggestions were accepted in bulk, add that column and write bulk in their lines."
+        )
     if left_behind:
         names = some(line.get("id") or line.get("row", "") for line in left_behind)
         log.warning(

@@ -10,6 +10,7 @@ import numpy as np
 
 from sgn_tf.auditing.identity import audited_splits
 from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.data.inputs import Previews
 from sgn_tf.kinds.images.thumbnails import THUMBNAIL_SIDE
 
 
@@ -38,7 +39,7 @@ class Shown:
         return self._in_order(self._aligned(found) for found in self._previews)
 
     def larger_pictures(self) -> Iterator[str]:
-        return self._in_order(getattr(found, "larger", ()) for found in self._previews)
+        return self._in_order(found.larger for found in self._previews)
 
     def facts(self) -> dict[str, Any]:
         first = self._previews[0]
@@ -55,12 +56,12 @@ class Shown:
         items = [iter(own) for own in by_part]
         return (next(items[owner], "") for owner in self._owners)
 
-    def _aligned(self, found: Any) -> Iterable[Any]:
+    def _aligned(self, found: Previews) -> Iterable[Any]:
         """Test data may lack some of the columns, or hold them in another order."""
         wanted = self._previews[0].columns
         if wanted is None or found.columns == wanted:
             return found.items
-        named = (dict(zip(found.columns, values, strict=True)) for values in found.items)
+        named = (dict(zip(found.columns or (), values, strict=True)) for values in found.items)
         return ([values.get(name, "") for name in wanted] for values in named)
 
 

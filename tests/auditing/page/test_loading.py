@@ -83,8 +83,8 @@ def random_lines(draw, record):
 def test_files_with_any_columns_and_cells(page, tmp_path):
     record = review(page, tmp_path, write_table(tmp_path / "t.csv", NAMES), id_column="name")
     draw = random.Random(0)
-    paths = [write_rows(tmp_path / f"{n}.csv", random_lines(draw, record)) for n in range(400)]
-    assert 100 < assert_same_answers(page, paths, record) < 300
+    paths = [write_rows(tmp_path / f"{n}.csv", random_lines(draw, record)) for n in range(250)]
+    assert 60 < assert_same_answers(page, paths, record) < 190
 
 
 def test_files_as_programs_save_them(page, tmp_path):

@@ -24,15 +24,7 @@ export function demand(condition, cause) {
 
 /** The lines below the header, as objects with those keys of COLUMNS that the file has. */
 export async function linesIn(file) {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  demand(
-    !/\.(parquet|pq|gz|jsonl?)$/i.test(file.name),
-    "The page reads CSV and xlsx files. Save it as one.",
-  );
-  const readings = /\.xls[xm]$/i.test(file.name)
-    ? await sheetsIn(bytes).catch(() => demand(false, "It cannot be read as an xlsx workbook."))
-    : textReadings(decoded(bytes));
-  for (const reading of readings) {
+  for (const reading of await readingsOf(file, file.name.toLowerCase())) {
     const lines = reading.filter((cells) => cells.some(isFilled) && !cells[0].startsWith("```"));
     const start = lines.findIndex(isHeader);
     if (start < 0) continue;
@@ -40,6 +32,28 @@ export async function linesIn(file) {
     return below(lines[start], lines.slice(start + 1));
   }
   throw new Error("It needs a 'row' or 'id' column, and a 'decision' or 'new_label' column.");
+}
+
+/** The ways to read the file as rows of cells: by sheet, or by separator. */
+async function readingsOf(content, name) {
+  demand(!/\.(parquet|pq)$/.test(name), "A browser cannot read Parquet. Save it as CSV.");
+  if (name.endsWith(".gz")) {
+    const unpacked = new Response(content.stream().pipeThrough(new DecompressionStream("gzip")));
+    return readingsOf(await unpacked.blob(), name.slice(0, -3));
+  }
+  const bytes = new Uint8Array(await content.arrayBuffer());
+  if (/\.xls[xm]$/.test(name)) {
+    return sheetsIn(bytes).catch(() => demand(false, "It cannot be read as an xlsx workbook."));
+  }
+  const text = decoded(bytes);
+  return /\.(json|jsonl|ndjson)$/.test(name) ? [jsonRows(text)] : textReadings(text);
+}
+
+function jsonRows(text) {
+  const parts = text.trimStart().startsWith("[") ? [text] : text.split("\n").filter(isFilled);
+  const records = parts.flatMap((part) => JSON.parse(part));
+  const header = [...new Set(records.flatMap(Object.keys))];
+  return [header, ...records.map((record) => header.map((key) => String(record[key] ?? "")))];
 }
 
 const isFilled = (cell) => cell.trim() !== "";

@@ -1,0 +1,170 @@
+"""`--apply` with several files, an output that exists, and what follows from the copy."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sgn_tf import load_dataset
+from sgn_tf.auditing.decisions import Decision, read_decisions, with_earlier
+from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.cli.main import main
+from tests.audits import labels_in, read_rows, write_images, write_rows, write_table
+from tests.reviews import made_up_review
+
+HEADER = "row,decision,new_label,origin\n"
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def apply(*texts, output="new.csv", more=""):
+    for number, text in enumerate(texts):
+        Path(f"d{number}.csv").write_text(HEADER + text)
+    files = " ".join(f"--apply d{number}.csv" for number in range(len(texts)))
+    return main(f"audit --run-dir run {files} --output {output} {more}".split())
+
+
+def test_several_files_are_merged_and_a_person_beats_a_bulk_acceptance():
+    made_up_review("run", write_table(Path("t.csv")))
+    first, second = "0,relabel,dog,bulk\n1,keep,,\n3,drop,,\n", "0,keep,,\n1,relabel,owl,bulk\n"
+    assert apply(first, second + "2,relabel,cat,\n3,drop,,\n") == 0
+    assert labels_in("new.csv")[:4] == ["cat", "dog", "cat", "dog"]
+
+
+def test_files_that_contradict_each_other_are_refused(capsys):
+    made_up_review("run", write_table(Path("t.csv")))
+    assert apply("0,keep,,\n1,drop,,\n", "1,keep,,\n") == 2
+    assert "d0.csv decide differently on row 1" in capsys.readouterr().err
+    assert not Path("new.csv").exists()
+
+
+def test_only_an_unchanged_copy_is_replaced_unasked(capsys):
+    made_up_review("run", write_table(Path("t.csv")))
+    Path("new.csv").write_text("a year's work")
+    assert apply("0,drop,,\n") == 2
+    assert Path("new.csv").read_text() == "a year's work"
+    assert "--overwrite" in capsys.readouterr().err
+    assert apply("0,drop,,\n", more="--overwrite") == 0
+    assert apply("0,drop,,\n1,drop,,\n") == 0
+    lines = read_rows(Path("new.csv"))
+    assert len(lines) == 29
+    write_rows(Path("new.csv"), [*lines, ["added by hand", "1", "cat"]])
+    assert apply("0,drop,,\n") == 2
+    assert apply("0,drop,,\n", output="t.csv", more="--overwrite") == 2
+
+
+def test_rows_that_moved_while_the_audit_ran_are_noticed(capsys):
+    source = write_table(Path("t.csv"))
+    dataset, lines = load_dataset(source), read_rows(source)
+    lines[1], lines[4] = lines[4], lines[1]  # of the same class
+    write_rows(source, lines)
+    made_up_review("run", dataset)
+    assert apply("0,drop,,\n") == 2
+    assert "has changed since the audit" in capsys.readouterr().err
+
+
+def twins():
+    """A table without ids, in which rows 0, 3 and 6 are the same."""
+    body = [[0.5 if r in (0, 3, 6) else r + 0.25, ["cat", "dog", "owl"][r % 3]] for r in range(30)]
+    return write_rows(Path("t.csv"), [["size", "label"], *body])
+
+
+def test_a_copy_remembers_who_changed_what_over_two_rounds():
+    made_up_review("run", twins())
+    assert apply("0,drop,,\n1,relabel,owl,bulk\n2,relabel,cat,bulk\n6,keep,,\n7,keep,,\n") == 0
+    assert with_earlier({}, made_up_review("run", "new.csv")) == {
+        0: Decision("owl", False, "dog"),
+        1: Decision("cat", False, "owl"),
+        5: Decision("cat", True, "cat"),
+        6: Decision("dog", True, "dog"),
+    }
+    assert apply("0,keep,,\n2,drop,,\n", output="newer.csv") == 0
+    lines = read_rows(Path("newer.csv"))
+    lines[6][1] = "owl"
+    assert with_earlier({}, made_up_review("run", write_rows(Path("newer.csv"), lines))) == {
+        0: Decision("owl", True, "dog"),
+        1: Decision("cat", False, "owl"),
+        4: Decision("cat", True, "cat"),
+    }
+
+
+def test_a_folders_copy_remembers_too():
+    write_images(Path("data"))
+    made_up_review("run", "data")
+    assert apply("0,drop,,\n1,relabel,dog,bulk\n") == 0
+    assert with_earlier({}, made_up_review("run", "new.csv")) == {0: Decision("dog", False, "cat")}
+
+
+def downloaded(record, decisions):
+    """A file as the page writes it, for a mapping from rows to keep or drop."""
+    labels, contents = record.labels_by_row(), dict(zip(record.rows, record.contents, strict=True))
+    ids = dict(zip(record.rows, record.ids, strict=True))
+    lines = [[r, ids[r], labels[r], d, record.audit_id, contents[r]] for r, d in decisions.items()]
+    header = ["row", "id", "label", "decision", "audit", "content"]
+    return write_rows(Path("saved.csv"), [header, *lines])
+
+
+def test_dropping_a_twin_never_carries_over_to_the_one_that_stayed():
+    saved = downloaded(made_up_review("run", twins()), {3: "drop", 6: "drop", 8: "keep"})
+    assert apply("3,drop,,\n6,drop,,\n") == 0
+    found = read_decisions([saved], made_up_review("run", "new.csv"))
+    assert found == {6: Decision("owl", True, "owl")}
+
+
+def test_decisions_follow_rows_that_were_sorted_and_ids_whose_rows_were_edited():
+    header, *body = read_rows(write_table(Path("t.csv")))
+    body = [[name, f"{at}.5", label] for at, (name, _, label) in enumerate(body)]
+    record = made_up_review("run", write_rows(Path("t.csv"), [header, *body]), id_column="name")
+    saved = downloaded(record, {0: "drop", 1: "keep"})
+    body[0][0], body[1][1] = "renamed", "99"
+    source = write_rows(Path("t.csv"), [header, *body[::-1]])
+    found = read_decisions([saved], made_up_review("run", source, id_column="name"))
+    assert {row: decision.label for row, decision in found.items()} == {29: None, 28: "dog"}
+
+
+def test_a_file_of_version_1_fits_a_table_that_is_now_read_otherwise():
+    words = np.random.default_rng(0).choice(["late", "parcel", "refund", "broken", "help"], (40, 8))
+    body = [[" ".join(line), at % 7, "ab"[at % 2]] for at, line in enumerate(words)]
+    dataset = load_dataset(write_rows(Path("t.csv"), [["note", "size", "label"], *body]))
+    record, released = AuditRecord.of(dataset), AuditRecord.of(dataset.read_as(1))
+    assert record.audit_id != released.audit_id
+    Path("d.csv").write_text(f"row,id,label,decision,audit\n3,3,b,drop,{released.audit_id}\n")
+    assert read_decisions([Path("d.csv")], record) == {3: Decision(None, True, "b")}
+
+
+@pytest.mark.parametrize(
+    ("text", "by_person"),
+    [
+        ("row,new_label\n0,dog\n", True),
+        ("row,label,new_label,score,flagged\n0,cat,dog,2,True\n", False),
+        ("row,label,suggested_label,score,flagged,new_label\n0,cat,dog,2,True,dog\n", True),
+        ("row,new_label,flagged,origin\n0,dog,True,Person\n", True),
+    ],
+)
+def test_renamed_suggestions_are_no_persons_decision(text, by_person):
+    record = AuditRecord.of(load_dataset(write_table(Path("t.csv"))))
+    Path("d.csv").write_text(text)
+    assert read_decisions([Path("d.csv")], record) == {0: Decision("dog", by_person, "cat")}
+
+
+def test_the_printed_command_repeats_the_settings_of_a_released_run(capsys):
+    released = Path(__file__).parents[1] / "release" / "v1" / "table-run"
+    made_up_review("run", write_table(Path("t.csv")), id_column="name", unlabelled=["-x"], seed=3)
+    shutil.copy(released / "run.json", "run")
+    record = json.loads(Path("run/run.json").read_text())
+    record["request"]["fit"] |= {"seed": 3, "drop_epochs": [2, 4]}
+    record["request"]["model"]["backbone"] = "my models/a"
+    Path("run/run.json").write_text(json.dumps(record))
+    Path("run/config.gin").write_text("fit.epochs = 10\n\nSGN.alpha = 0.9\n")
+    assert apply("0,drop,,\n") == 0
+    assert shlex.split(capsys.readouterr().out.partition("Train on it with: ")[2]) == [
+        *("sgn", "train", "--data", str(Path("new.csv").absolute()), "--id-column", "name"),
+        *("--unlabelled=-x", "--seed", "3", "--gin", "SGN.alpha=0.9", "--backbone", "my models/a"),
+        *("--epochs", "10", "--gin", "fit.drop_epochs=[2, 4]"),
+    ]
