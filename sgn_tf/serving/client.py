@@ -18,7 +18,9 @@ def answers(model: Servable, inputs: Inputs) -> Iterator[Answer]:
 
     def ask(request: Mapping[str, np.ndarray]) -> list[Answer]:
         try:
-            reply = model.signature({name: _tensor(values) for name, values in request.items()})
+            reply = model.signature(
+                {name: _tensor(v, model.dtypes.get(name)) for name, v in request.items()}
+            )
         except tf.errors.InvalidArgumentError as error:
             raise SgnError(f"The model cannot read these inputs: {error.message}") from error
         failure = Answer(None, "the model's output is not finite")
@@ -28,7 +30,9 @@ def answers(model: Servable, inputs: Inputs) -> Iterator[Answer]:
     return model.kind.answers(model.inputs, inputs, ask)
 
 
-def _tensor(values: np.ndarray) -> tf.Tensor:
+def _tensor(values: np.ndarray, dtype: tf.DType | None) -> tf.Tensor:
     if values.dtype == object:
         return tf.constant(values, tf.string)
-    return tf.constant(values.astype(np.float64).clip(-_FLOAT32_MAX, _FLOAT32_MAX), tf.float32)
+    return tf.constant(
+        values.astype(np.float64).clip(-_FLOAT32_MAX, _FLOAT32_MAX), dtype or tf.float32
+    )

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.arrays.inputs import Arrays, shaped
+from sgn_tf.kinds.arrays.scale import warn_of_other_scale
 from sgn_tf.kinds.encoder import Encoder, Reader, array_reader, statistics
 from sgn_tf.kinds.tables.numbers import needs_float64
 
@@ -59,7 +60,11 @@ class ArrayEncoder(Encoder):
         return array_reader(values.astype(np.float32, copy=False))
 
     def served(self) -> dict[str, Any]:
-        return {"kind": "array", "shape": list(self.shape)}
+        mean, deviation = list(self.origin or self.mean), list(self.unit or self.deviation)
+        return {"kind": "array", "shape": list(self.shape), "mean": mean, "deviation": deviation}
+
+    def warn_of_unfamiliar(self, inputs: Inputs) -> None:
+        warn_of_other_scale(shaped(inputs, self.shape), self.served())
 
     def signature(self) -> dict[str, tf.TensorSpec]:
         return {"inputs": tf.TensorSpec([None, *self.shape], self.dtype, "inputs")}
@@ -73,6 +78,6 @@ class ArrayEncoder(Encoder):
     def keras_inputs(self) -> tuple[keras.KerasTensor, keras.KerasTensor]:
         if not self.unit:
             return super().keras_inputs()
-        inputs, unit = keras.Input(self.shape, dtype=self.dtype), np.array(self.unit)
-        scale, offset = (1 / unit).tolist(), (-np.array(self.origin) / unit).tolist()
-        return inputs, keras.layers.Rescaling(scale, offset, dtype=self.dtype)(inputs)
+        inputs = keras.Input(self.shape, dtype=self.dtype)
+        origin, unit = (np.array(values, self.dtype) for values in (self.origin, self.unit))
+        return inputs, keras.ops.cast((inputs - origin) / unit, "float32")
