@@ -26,7 +26,9 @@ class Stepper:
     Its networks have one small hidden layer, which keeps tracing short.
     """
 
-    def __init__(self, method, inputs, labels, strategy=None, *, batch_norm=False, **settings):
+    def __init__(
+        self, method, inputs, labels, strategy=None, *, batch_norm=False, marks=None, **settings
+    ):
         self.strategy = strategy or tf.distribute.get_strategy()
         self.inputs, self.labels = inputs, labels.astype("int32")
         training = Training(
@@ -53,7 +55,7 @@ class Stepper:
             )
 
         with self.strategy.scope(), building(training.seed):
-            self.trainer = Trainer(method, network, self.labels, training, schedule)
+            self.trainer = Trainer(method, network, self.labels, training, schedule, **marks or {})
         self._ema = EMACallback()
         self._ema.set_model(self.trainer)
         rows = [tf.TensorSpec([None], tf.int32)] * self.strategy.num_replicas_in_sync

@@ -33,6 +33,7 @@ class Batch:
     targets: Tensor  # [B, K]; one-hot given labels before `prepare`
     views: Sequence[Tensor] = ()  # `num_views` augmentations, of which `inputs` is the first
     extras: Mapping[str, Tensor] = field(default_factory=dict)  # from `prepare` to `loss`
+    verified: Tensor | None = None  # [B]; 1 where a person has confirmed the label
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ class Method(ABC):
     num_networks: ClassVar[int] = 1
     num_views: ClassVar[int] = 1
     has_teacher: ClassVar[bool] = False  # whether each network has an EMA copy
+    # Whether it reads `Batch.verified`. If not, the trainer gives those rows cross-entropy.
+    heeds_verified: ClassVar[bool] = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

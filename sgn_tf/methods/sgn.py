@@ -52,6 +52,7 @@ class SGN(Method):
 
     name = "sgn"
     has_teacher = True
+    heeds_verified = True
 
     alpha: float | None = None
     ema_decay: float | None = None
@@ -125,6 +126,8 @@ class SGN(Method):
     def prepare(self, batch: Batch, ctx: Context) -> Batch:
         inputs, smoothed = batch.inputs, smooth(batch.targets, self.smoothing)
         doubt = ctx.rows["doubt"] if self.trust_interval else ops.ones_like(smoothed[:, :1])
+        if batch.verified is not None:
+            doubt = doubt * (1 - batch.verified[:, None])
         if self.mixup:
             share = ctx.local(ctx.beta([ctx.batch_size], self.mixup))
             inputs, smoothed, doubt = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -12,13 +13,15 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import betaincinv
 
-from sgn_tf.methods.base import Batch, Method, Outputs
+from sgn_tf.methods.base import Batch, Method, Outputs, State
+from sgn_tf.ops.entropy import cross_entropy
 from sgn_tf.runs.settings import Schedule, Training
 from sgn_tf.training.penalties import Penalties
 from sgn_tf.training.tensorflow.normalization import adapt_normalization
 from sgn_tf.training.tensorflow.optimizers import make_optimizer
 from sgn_tf.training.tensorflow.replicas import Replicas
 from sgn_tf.training.tensorflow.state import StateTables
+from sgn_tf.training.tensorflow.xla import with_xla
 
 Rows = Mapping[str, tf.Tensor]
 
@@ -33,6 +36,8 @@ class Trainer(keras.Model):
         labels: np.ndarray,
         settings: Training,
         schedule: Schedule,
+        verified: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
         super().__init__()
         self.method, self.settings, self.schedule = method, settings, schedule
@@ -46,6 +51,9 @@ class Trainer(keras.Model):
             StateTables(method.init_state(labels, schedule.task.num_classes, rng))
             for _ in self.networks
         )
+        marks = {} if weights is None else {"weights": weights / weights.mean()}
+        marks |= {"verified": verified} if verified is not None and verified.any() else {}
+        self.marks = StateTables(State(rows=marks))  # from the data, so in no checkpoint
         self.penalties = Penalties(self.learned_weights, settings)
         self.optimizer = make_optimizer(settings, schedule.steps_per_epoch)
         self.optimizer.build(self.learned_weights)
@@ -80,10 +88,11 @@ class Trainer(keras.Model):
     def train_step(self, data: Mapping[str, Any]) -> dict[str, tf.Tensor]:
         """One update. Returns sums over the whole batch, and the number of `examples`."""
         index = data["index"]
+        data = {**data, **self.marks.read(index)}
         # The tables stay outside the compiled part, where each step would copy them whole.
         update = self._update
         if self.settings.jit_compile:
-            update = tf.function(update, jit_compile=True, autograph=False)
+            update = with_xla(update, self.distribute_strategy.num_replicas_in_sync)
         sums, new_rows = update(data, [tables.read(index) for tables in self.tables])
         replicas = Replicas(index)
         for tables, rows in zip(self.tables, new_rows, strict=True):
@@ -96,11 +105,12 @@ class Trainer(keras.Model):
         replicas = Replicas(data["index"])
         targets = tf.one_hot(data["labels"], self.schedule.task.num_classes)
         batch = Batch(inputs=data["views"][0], targets=targets, views=data["views"])
+        batch = replace(batch, verified=data.get("verified"))
         # All networks prepare before any is trained, so that their order does not matter.
         contexts = [StepContext(self, n, own, replicas) for n, own in enumerate(rows)]
         prepared = [self.method.prepare(batch, ctx) for ctx in contexts]
         gradients, new_rows, sums = zip(
-            *map(self._differentiate, prepared, contexts, [data["labels"]] * len(rows)),
+            *map(self._differentiate, prepared, contexts, [data] * len(rows)),
             strict=True,
         )
         gradients = self.penalties.added_to(tf.nest.flatten(gradients), 1 / replicas.count)
@@ -111,17 +121,26 @@ class Trainer(keras.Model):
         return {**logs, "examples": tf.cast(replicas.batch_size, tf.float32)}, list(new_rows)
 
     def _differentiate(
-        self, batch: Batch, ctx: StepContext, labels: tf.Tensor
+        self, batch: Batch, ctx: StepContext, data: Mapping[str, Any]
     ) -> tuple[list[tf.Tensor | None], Rows, dict[str, tf.Tensor]]:
         """One network's gradients, its new rows, and this replica's sums for the history."""
         network, rates = self.networks[ctx.network], self.method.row_learning_rates()
         weights = [weight.value for weight in network.trainable_variables]
+        labels = data["labels"]
         learned_rows = {name: ctx.rows[name] for name in rates}
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch([weights, learned_rows])
             outputs = network(batch.inputs, training=True)
             step = self.method.loss(outputs, batch, ctx)
-            loss_sum = tf.reduce_sum(step.losses)
+            losses = step.losses
+            if "verified" in data and not self.method.heeds_verified:
+                # A method may have mixed the examples, and these are learned as they were given.
+                given = data["views"][0]
+                plain = outputs if batch.inputs is given else network(given, training=True)
+                targets = tf.one_hot(labels, self.schedule.task.num_classes)
+                in_full = cross_entropy(targets, self.method.logits(plain))
+                losses = tf.where(data["verified"] > 0, in_full, losses)
+            loss_sum = tf.reduce_sum(losses * data["weights"] if "weights" in data else losses)
             loss = loss_sum / tf.cast(ctx.batch_size, tf.float32)
         gradients, row_gradients = tape.gradient(loss, [weights, learned_rows])
         stepped = {name: ctx.rows[name] - rates[name] * row_gradients[name] for name in rates}
