@@ -17,6 +17,9 @@ Build = Callable[[KerasTensor], KerasTensor]
 # The mean and deviation of red, green and blue, on the scale from 0 to 255.
 Statistics = tuple[Sequence[float], Sequence[float]]
 
+# The head's weights number this times the classes, so a limit keeps their growth linear.
+WIDEST_LAYER = 512
+
 _CNN4_LARGEST_GRID = 8
 _MLP_FEATURES = 128
 _MEAN_AFTER_RELU = 1 / math.sqrt(2 * math.pi)  # of a standard normal
@@ -73,20 +76,23 @@ def _dense(inputs: KerasTensor, units: int) -> KerasTensor:
     return layers.ReLU()(batch_norm()(dense(inputs)))
 
 
-def features_for(num_classes: int, backbone: Backbone, inputs: KerasTensor) -> KerasTensor:
-    """The backbone's features, and no fewer than there are classes.
+def features_for(
+    num_classes: int, backbone: Backbone, inputs: KerasTensor, widest: int | None
+) -> KerasTensor:
+    """The backbone's features, and no fewer than there are classes, up to `widest`.
 
     A regression on F features spends them on its F easiest classes, and loses the others. So a
     wide layer follows the backbone, or takes the place of the `mlp`'s two narrow ones.
     """
-    if backbone.build is _mlp and num_classes > _MLP_FEATURES:
-        return _wide(layers.Flatten()(inputs), num_classes)
-    features = backbone.build(inputs)
-    return _wide(features, num_classes) if num_classes > features.shape[-1] else features
-
-
-def _wide(inputs: KerasTensor, num_classes: int) -> KerasTensor:
     units = max(num_classes * 5 // 4, 2 * _MLP_FEATURES)
+    units = min(units, widest or units)
+    if backbone.build is _mlp and num_classes > _MLP_FEATURES:
+        return _wide(layers.Flatten()(inputs), units)
+    features = backbone.build(inputs)
+    return _wide(features, units) if min(num_classes, units) > features.shape[-1] else features
+
+
+def _wide(inputs: KerasTensor, units: int) -> KerasTensor:
     # Without centring and shrinking, so many units make a regression's steps overshoot.
     scale = math.sqrt(_MLP_FEATURES / units)
     return layers.Rescaling(scale, -scale * _MEAN_AFTER_RELU)(_dense(inputs, units))

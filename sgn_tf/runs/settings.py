@@ -63,6 +63,8 @@ class Training:
     crop_padding: int = 2  # black border for random crops, where images have no margin
     examples_per_class: int | None = None  # each epoch draws at most this many of a class
     calibrate: bool = True  # scales the final logits, by the noisy validation labels
+    # Whether trees, linear models and kernels join the network.
+    learners: bool | None = added(None, earlier=False)
     mixed_precision: bool = False
     jit_compile: bool = False
 
@@ -89,7 +91,7 @@ class Training:
         return replace(
             self,
             batch_size=batch_size,
-            epochs=self.epochs or _epochs(task, batch_size),
+            epochs=self.epochs or _epochs(task, batch_size, bool(self.learners)),
             learning_rate=self.learning_rate or _learning_rate(task, self.optimizer, batch_size),
             augmentation=self.augmentation or _augmentation(task),
         )
@@ -130,10 +132,10 @@ def _batch_size(task: Task) -> int:
     return min(max(2 ** round(math.log2(task.rows / 20)), 16), largest)
 
 
-def _epochs(task: Task, batch_size: int) -> int:
+def _epochs(task: Task, batch_size: int, has_learners: bool) -> int:
     if task.fine_tuning:
         return 10
-    steps = 20_000 if task.slow else 4_000
+    steps = 20_000 if task.slow else 1_000 if has_learners else 4_000
     return min(max(round(steps * batch_size / task.rows), 10), 100)
 
 

@@ -17,7 +17,7 @@ from sgn_tf.data.inputs import schema_of
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.runs import exports
 from sgn_tf.serving.servable import Servable
-from sgn_tf.training.fitting import Fitted
+from sgn_tf.training.fitted import Fitted
 
 _SIGNATURE = "serving_default"
 
@@ -111,4 +111,4 @@ def _drop_xla_demands(path: Path) -> None:
 def _keras_model(fitted: Fitted) -> keras.Model:
     """From decoded inputs to probabilities."""
     inputs, encoded = fitted.plan.architecture.encoder.keras_inputs()
-    return keras.Model(inputs, keras.layers.Softmax(dtype="float32")(fitted.model(encoded)))
+    return keras.Model(inputs, keras.layers.Softmax(dtype="float32")(fitted.served(encoded)))

@@ -14,7 +14,7 @@ from sgn_tf.data.dataset import Label
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.kinds import KINDS
-from sgn_tf.training.fitting import Fitted
+from sgn_tf.training.fitted import Fitted
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Servable:
         encoder, class_names = fitted.plan.architecture.encoder, fitted.plan.class_names
 
         def classify(request: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-            logits = fitted.model(encoder.serve(request), training=False)
+            logits = fitted.served(encoder.serve(request), training=False)
             label = tf.gather([str(name) for name in class_names], tf.argmax(logits, axis=1))
             return {"label": label, "probabilities": tf.nn.softmax(logits)}
 

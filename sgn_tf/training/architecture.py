@@ -13,7 +13,7 @@ import numpy as np
 from sgn_tf._util.errors import require, unknown_name
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.encoder import Encoder
-from sgn_tf.models.backbones import BACKBONES, Backbone, features_for
+from sgn_tf.models.backbones import BACKBONES, WIDEST_LAYER, Backbone, features_for
 from sgn_tf.models.pretrained import is_pretrained
 from sgn_tf.ops import Tensor
 from sgn_tf.runs.settings import ModelOptions, as_stored
@@ -25,6 +25,7 @@ class Architecture:
 
     options: ModelOptions  # with the backbone named
     encoder: Encoder
+    widest_layer: int | None = WIDEST_LAYER  # None in runs that set no limit
 
     @classmethod
     def choose(cls, options: ModelOptions, inputs: Inputs) -> Architecture:
@@ -44,8 +45,9 @@ class Architecture:
         return cls(options, inputs.fit_encoder(options))
 
     @classmethod
-    def from_json(cls, options: Mapping[str, Any], encoder: Mapping[str, Any]) -> Architecture:
-        return cls(as_stored(ModelOptions, options), Encoder.from_json(encoder))
+    def from_record(cls, record: Mapping[str, Any]) -> Architecture:
+        options = as_stored(ModelOptions, record["settings"]["model"])
+        return cls(options, Encoder.from_json(record["preprocessing"]), record.get("widest_layer"))
 
     @property
     def backbone(self) -> Backbone:
@@ -56,6 +58,12 @@ class Architecture:
         self, head: Callable[[Tensor, int], Mapping[str, Tensor]], num_classes: int
     ) -> keras.Model:
         inputs = keras.Input(self.encoder.shape, dtype="float32")
+        features = features_for(
+            num_classes, self.backbone, self.standardized(inputs), self.widest_layer
+        )
+        return keras.Model(inputs, dict(head(features, num_classes)))
+
+    def standardized(self, inputs: Tensor) -> Tensor:
         mean, deviation = np.array(self.encoder.mean), np.array(self.encoder.deviation)
         normalize = keras.layers.Normalization(
             axis=-1 if mean.size > 1 else None,
@@ -63,5 +71,4 @@ class Architecture:
             variance=np.square(deviation).squeeze().tolist(),
             dtype="float32",
         )
-        features = features_for(num_classes, self.backbone, normalize(inputs))
-        return keras.Model(inputs, dict(head(features, num_classes)))
+        return normalize(inputs)

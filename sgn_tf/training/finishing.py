@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sgn_tf._util.errors import some
 from sgn_tf._util.progress import log
-from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.dataset import Dataset, Label
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.estimates.calibration import logit_scale
 from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.runs.directory import Record
+from sgn_tf.training.evaluation import accuracies
+
+if TYPE_CHECKING:
+    from sgn_tf.training.fitted import Fitted
 
 _MOST_ROWS = 10_000
 # A class has collapsed if it is predicted less than a fifth as often as it is given.
@@ -31,12 +36,31 @@ def final_metrics(
             not dataset.has_own_validation,
         )
         scale = logit_scale(found, held_out.labels, opinions, same_noise=same_noise)
-    given, predicted = (
-        np.bincount(classes, minlength=dataset.num_classes)
-        for classes in (seen.labels, opinions.predicted)
-    )
-    collapsed = np.flatnonzero((given >= _COLLAPSE) & (_COLLAPSE * predicted < given))
-    return {"logit_scale": scale, "collapsed_classes": [dataset.class_names[k] for k in collapsed]}
+    collapsed = _collapsed(dataset, seen.labels, opinions.predicted)
+    return {"logit_scale": scale, "collapsed_classes": collapsed}
+
+
+def blend_metrics(fitted: Fitted, dataset: Dataset) -> Record:
+    """Of the model that is served. The network's own accuracies move to `network`."""
+    assert fitted.blend
+    found = {}
+    if split := dataset.validation:
+        found["validation"] = accuracies(fitted.held_out_probabilities(split), split.labels)
+    if split := dataset.test:
+        found["test"] = accuracies(fitted.probabilities(split.inputs), split.labels)
+    scores = {f"{name}_{k}": v for name, own in found.items() for k, v in own.items()}
+    predicted = fitted.held_out_probabilities(dataset.train).argmax(axis=1)
+    return scores | {
+        "collapsed_classes": _collapsed(dataset, dataset.train.labels, predicted),
+        "network": {name: fitted.metrics[name] for name in scores},
+        "network_share": float(fitted.blend.mixing["network_share"]),
+    }
+
+
+def _collapsed(dataset: Dataset, labels: np.ndarray, predicted: np.ndarray) -> list[Label]:
+    given, found = (np.bincount(c, minlength=dataset.num_classes) for c in (labels, predicted))
+    collapsed = np.flatnonzero((given >= _COLLAPSE) & (_COLLAPSE * found < given))
+    return [dataset.class_names[k] for k in collapsed]
 
 
 def warn_of_collapse(metrics: Record) -> None:

@@ -2,98 +2,29 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import fields, replace
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
-from scipy.special import softmax
 
-from sgn_tf._util.errors import SgnError
-from sgn_tf._util.files import atomic_path, write_csv, write_json, write_text
-from sgn_tf._util.plots import plot_curves
+from sgn_tf._util.files import write_csv, write_text
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset, Skipped
-from sgn_tf.data.inputs import Inputs, schema_of
-from sgn_tf.data.options import ReadOptions
-from sgn_tf.estimates.opinions import Opinions, load_opinions
+from sgn_tf.methods.base import Method
 from sgn_tf.runs.directory import Record, RunDirectory
 from sgn_tf.runs.request import Request
-from sgn_tf.training.evaluation import Predictor, summarize
-from sgn_tf.training.finishing import final_metrics
+from sgn_tf.training.blending import fit_blend
+from sgn_tf.training.evaluation import summarize
+from sgn_tf.training.finishing import blend_metrics, final_metrics
+from sgn_tf.training.fitted import Fitted, options_for_new_data
 from sgn_tf.training.loop import Loop
 from sgn_tf.training.plan import Plan
-from sgn_tf.training.spacing import standardized
+from sgn_tf.training.tensorflow.devices import describe_devices
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
-from sgn_tf.training.tensorflow.memory import graphs_released
-from sgn_tf.training.tensorflow.pipeline import OrderedBatches, reading_files
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A finished run."""
-
-    plan: Plan
-    model: keras.Model  # encoded inputs to logits
-    history: list[Record]
-    metrics: Record
-    early_opinions: Mapping[str, Opinions]  # by the fingerprint of each split
-    # By which new data is read as the training data was.
-    options: ReadOptions = field(default_factory=ReadOptions)
-    strategy: tf.distribute.Strategy | None = None
-
-    @classmethod
-    def load(cls, run: RunDirectory) -> Fitted:
-        record, metrics = run.read_record(), run.read_metrics()
-        plan = Plan.from_record(record)
-        model = plan.build_model(None, metrics["logit_scale"])
-        try:
-            model.load_weights(run.weights)
-        except (OSError, ValueError) as error:
-            raise SgnError(f"Cannot read the model in {run.weights}: {error}") from error
-        options = _for_new_data(plan, record["data"])
-        return cls(plan, model, run.read_history(), metrics, load_opinions(run.opinions), options)
-
-    @property
-    def logit_scale(self) -> float:
-        return self.metrics["logit_scale"]
-
-    def features(self, inputs: Inputs) -> np.ndarray:
-        return standardized(inputs, self.plan.architecture.encoder)
-
-    @contextmanager
-    def trained_again(self, dataset: Dataset) -> Iterator[Fitted]:
-        """An uncalibrated model with these settings, whose memory is given back afterwards."""
-        request = replace(self.plan.settings, fit=replace(self.plan.training, calibrate=False))
-        with graphs_released():
-            yield fit(request, dataset, strategy=self.strategy)
-
-    def logits(self, inputs: Inputs) -> Iterator[np.ndarray]:
-        """Logits for `inputs`, in order, a batch at a time."""
-        encoder, batch_size = self.plan.architecture.encoder, self.plan.training.batch_size
-        batches = OrderedBatches(inputs, encoder, batch_size or 1, tf.distribute.get_strategy())
-        return self._predictor.batches(batches)
-
-    def probabilities(self, inputs: Inputs) -> np.ndarray:
-        return softmax(np.concatenate(list(self.logits(inputs))), axis=1)
-
-    @functools.cached_property
-    def _predictor(self) -> Predictor:
-        return Predictor(self.model, tf.distribute.get_strategy())
-
-    def save(self, run: RunDirectory) -> None:
-        with atomic_path(run.weights) as partial:
-            # HDF5 prints tracebacks when the disk fills up, so its room is tried first.
-            partial.write_bytes(
-                bytes(4 * self.model.count_params() + 4096 * len(self.model.weights))
-            )
-            self.model.save_weights(partial)
-        plot_curves({self.plan.method.name: self.history}, run.curves)
-        write_json(run.metrics, self.metrics)
+from sgn_tf.training.tensorflow.pipeline import reading_files
 
 
 def fit(
@@ -105,8 +36,9 @@ def fit(
     overwrite: bool = False,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     config: str | None = None,
+    plugins: Sequence[str] = (),
 ) -> Fitted:
-    """`config` is the run as gin, to be kept with it."""
+    """`config` is the run as gin, to be kept with it, as are the names of `plugins`."""
     strategy = strategy or default_strategy()
     dataset = dataset.read_as(run.reading() if run and not overwrite else None)
     inputs = [split.inputs for split in (dataset.train, dataset.validation, dataset.test) if split]
@@ -115,7 +47,8 @@ def fit(
     @reading_files(*inputs)
     def train(plan: Plan) -> Fitted:
         log.info(plan.describe())
-        trainer = plan.build_trainer(dataset.train.labels, strategy)
+        log.debug(plan.describe_settings())
+        trainer = plan.build_trainer(dataset.train.labels, strategy, dataset.train)
         loop = Loop(trainer, dataset, plan.architecture.encoder, run, callbacks)
         history = loop.train()
         with cluster.explaining_failures():
@@ -123,8 +56,11 @@ def fit(
         cluster.wait_for_all()
         metrics = summarize(history) | checks
         model = plan.build_model(trainer.predictors, metrics["logit_scale"])
-        options = _for_new_data(plan, {"options": dataset.options, "reading": dataset.reading})
-        return Fitted(plan, model, history, metrics, loop.early_opinions, options, strategy)
+        options = options_for_new_data(
+            plan, {"options": dataset.options, "reading": dataset.reading}
+        )
+        fitted = Fitted(plan, model, history, metrics, loop.early_opinions, options, strategy)
+        return _with_learners(fitted, dataset) if plan.training.learners else fitted
 
     @reading_files(*inputs)
     def choose() -> Plan:
@@ -136,7 +72,8 @@ def fit(
 
         def open_run() -> tuple[Record, bool]:
             stack.enter_context(run.locked())
-            record = _open(run, request, dataset, choose, overwrite)
+            notes = {"device": describe_devices(strategy), "plugins": list(plugins)}
+            record = _open(run, request, dataset, lambda: choose().to_record() | notes, overwrite)
             if config is not None and not run.finished:
                 write_text(run.config, config)
             return record, run.finished
@@ -150,19 +87,19 @@ def fit(
         return fitted
 
 
-def _for_new_data(plan: Plan, data: Record) -> ReadOptions:
-    return ReadOptions(
-        id_column=data["options"].get("id_column"),
-        schema=schema_of(plan.architecture.encoder.served()),
-        reading=data.get("reading", 1),
-    )
+def _with_learners(fitted: Fitted, dataset: Dataset) -> Fitted:
+    blend = fit_blend(dataset, fitted.features, fitted.network_logits, fitted.plan.training.seed)
+    if blend is None:
+        return fitted
+    fitted = replace(fitted, blend=blend)
+    return replace(fitted, metrics=fitted.metrics | blend_metrics(fitted, dataset))
 
 
 def _open(
     run: RunDirectory,
     request: Request,
     dataset: Dataset,
-    choose: Callable[[], Plan],
+    new_record: Callable[[], Record],
     overwrite: bool,
 ) -> dict[str, Any]:
     """The record of the run that the directory holds, or else of a new one."""
@@ -171,6 +108,13 @@ def _open(
         return run.check_same_run(request, data)
     if run.record.exists() and not overwrite:
         run.read_record()  # a later release's run may keep its progress elsewhere
-    run.start({**choose().to_record(), "request": request.to_json(), "data": data})
+    asked = {"request": request.to_json(), "method_bindings": _bindings(request.method)}
+    run.start({**new_record(), **asked, "data": data})
     write_csv(run.skipped, Skipped._fields, dataset.skipped)
     return run.read_record()
+
+
+def _bindings(method: Method) -> list[str]:
+    """The settings that differ from the method's defaults, as `--gin` takes them."""
+    values = ((f.name, getattr(method, f.name), f.default) for f in fields(method))
+    return [f"{type(method).__name__}.{name}={v!r}" for name, v, usual in values if v != usual]

@@ -11,8 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 from sgn_tf._util.errors import require
-from sgn_tf.data.dataset import Dataset, Label
+from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.methods.base import METHODS, Method
+from sgn_tf.methods.sgn import SGN
 from sgn_tf.models.building import building
 from sgn_tf.runs.directory import Record
 from sgn_tf.runs.request import Request
@@ -21,6 +22,9 @@ from sgn_tf.training.architecture import Architecture
 from sgn_tf.training.spacing import neighbour_spacing
 from sgn_tf.training.tensorflow.pipeline import batch_bounds, epoch_size
 from sgn_tf.training.trainer import Trainer, mean_logits
+
+# Beyond these, the learners' noise matrix has more cells than a table has rows to fill them.
+_MOST_CLASSES_FOR_LEARNERS = 100
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Plan:
     def choose(cls, request: Request, dataset: Dataset) -> Plan:
         method, training = request.method, request.fit
         architecture = Architecture.choose(request.model, dataset.train.inputs)
+        training = replace(training, learners=_has_learners(request, architecture, dataset))
         plan = cls(method, architecture, training, dataset.class_names)
         labels = dataset.train.labels
         plan = replace(plan, training=training.completed(plan._task(labels)))
@@ -55,7 +60,7 @@ class Plan:
         )
         return cls(
             as_stored(METHODS[name], fields),
-            Architecture.from_json(settings["model"], record["preprocessing"]),
+            Architecture.from_record(record),
             as_stored(Training, settings["fit"]),
             tuple(record["class_names"]),
         )
@@ -70,9 +75,18 @@ class Plan:
             "class_names": list(self.class_names),
             "settings": self.settings.to_json(),
             "preprocessing": self.architecture.encoder.to_json(),
+            "widest_layer": self.architecture.widest_layer,
         }
 
     def describe(self) -> str:
+        shape = "×".join(map(str, self.architecture.encoder.shape))
+        learners = ", with trees, linear models and kernels" if self.training.learners else ""
+        return (
+            f"Model:    {self.architecture.options.backbone} on {shape} inputs, trained by "
+            f"{self.method.name} for {self.training.epochs:,} epochs{learners}"
+        )
+
+    def describe_settings(self) -> str:
         def listed(settings: Mapping[str, Any]) -> str:
             return ", ".join(
                 f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value}"
@@ -80,9 +94,7 @@ class Plan:
             )
 
         shown = ("epochs", "batch_size", "learning_rate", "augmentation", "seed")
-        shape = "×".join(map(str, self.architecture.encoder.shape))
         return (
-            f"Model:    {self.architecture.options.backbone} on {shape} inputs\n"
             f"Method:   {type(self.method).__name__}({listed(asdict(self.method))})\n"
             f"Training: {listed({name: getattr(self.training, name) for name in shown})}"
         )
@@ -97,10 +109,14 @@ class Plan:
         steps = len(batch_bounds(task.rows, batch_size)) - 1
         return Schedule(epochs=epochs, steps_per_epoch=steps, batch_size=batch_size, task=task)
 
-    def build_trainer(self, labels: np.ndarray, strategy: tf.distribute.Strategy) -> Trainer:
-        training = self.training
+    def build_trainer(
+        self, labels: np.ndarray, strategy: tf.distribute.Strategy, of: Examples | None = None
+    ) -> Trainer:
+        """`of` holds the labels, and may say which are verified and how much each weighs."""
+        training, schedule = self.training, self.schedule(labels)
+        marks = {"verified": of.verified, "weights": of.weights} if of else {}
         with strategy.scope(), building(training.seed, training.mixed_precision):
-            return Trainer(self.method, self._network, labels, training, self.schedule(labels))
+            return Trainer(self.method, self._network, labels, training, schedule, **marks)
 
     def build_model(self, trained: list[keras.Model] | None, logit_scale: float) -> keras.Model:
         """The model that predicts: logits in float32, outside any strategy, of stock layers."""
@@ -127,3 +143,22 @@ class Plan:
             fine_tuning=self.architecture.options.fine_tune,
             balanced=self.training.examples_per_class is not None,
         )
+
+
+def _has_learners(request: Request, architecture: Architecture, dataset: Dataset) -> bool:
+    """Whoever chooses a network or a method gets just that, so that comparisons are of it."""
+    is_weighted = dataset.train.weights is not None or request.fit.examples_per_class is not None
+    if request.fit.learners is not None:
+        require(
+            not (request.fit.learners and is_weighted),
+            "The learners count every row alike, so learners=True cannot go with weights or "
+            "examples_per_class.",
+        )
+        return request.fit.learners
+    return (
+        architecture.encoder.tabular
+        and request.model.backbone is None
+        and request.method == SGN()
+        and dataset.num_classes <= _MOST_CLASSES_FOR_LEARNERS
+        and not is_weighted
+    )

@@ -7,7 +7,7 @@ from PIL import Image
 from sgn_tf.methods.base import METHODS
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
-from sgn_tf.training.fitting import Fitted
+from sgn_tf.training.fitted import Fitted
 from sgn_tf.training.plan import Plan
 from tests.miniature import picture
 

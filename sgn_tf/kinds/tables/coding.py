@@ -32,7 +32,7 @@ def fit_columns(table: Table) -> list[dict[str, Any]]:
     A category has its `vocabulary`. A number has a `centre`, a `scale` and `has_gaps`, and perhaps
     a `spelling`, a `dtype` other than float32, and a date's `cycles`.
     """
-    columns, spelled, dates = [], table.schema, getattr(table, "dates", ())
+    columns, spelled, dates = [], table.schema, table.dates
     for name, kind in kinds_of(table.frame).items():
         values = table.frame[name]
         if kind == NUMBER:

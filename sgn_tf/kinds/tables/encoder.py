@@ -41,7 +41,7 @@ class TableEncoder(Encoder):
     @classmethod
     def fit(cls, table: Table) -> Self:
         columns = coding.fit_columns(table)
-        names = _input_names([column["name"] for column in columns])
+        names = input_names([column["name"] for column in columns])
         return cls(columns=[c | {"input": name} for c, name in zip(columns, names, strict=True)])
 
     def served(self) -> dict[str, Any]:
@@ -97,7 +97,7 @@ class TableEncoder(Encoder):
         return frame
 
 
-def _input_names(names: Sequence[str]) -> list[str]:
+def input_names(names: Sequence[str]) -> list[str]:
     """Distinct names for the signature: each column's own, wherever SavedModel allows it."""
     taken = {"self", *(word.lower() for word in keyword.kwlist)}
 

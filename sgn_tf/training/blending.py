@@ -1,0 +1,125 @@
+"""Fits the learners that join a table's network, and weighs them against it."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax, xlogy
+
+from sgn_tf._util.errors import SgnError
+from sgn_tf._util.files import atomic_path
+from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.learners.fitting import fit_learners
+from sgn_tf.learners.problem import Matrix, Problem
+from sgn_tf.learners.stack import fit_stack
+from sgn_tf.models.blend import Arrays, arrays_of
+
+# With this many rows, the network and the learners are expected to be as good as each other.
+_EVEN_ROWS = 150
+_SHARES = np.linspace(0, 1, 41)[1:-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    learners: Mapping[str, Arrays]  # by name, in the order of the weights
+    mixing: Arrays  # see `blended_logits`
+    # By the fingerprint of each split: each learner's logits, from a fit that never saw the row.
+    held_out: Mapping[str, Arrays]
+
+    def probabilities(self, examples: Examples, network_logits: np.ndarray) -> np.ndarray:
+        """For a split of the run, whose labels the served learners have seen and these have not."""
+        parts, share = self.held_out[examples.fingerprint()], self.mixing["network_share"]
+        stacked = np.tensordot(self.mixing["weights"], [parts[name] for name in self.learners], 1)
+        learners = softmax(stacked + self.mixing["bias"], axis=1)
+        return share * softmax(network_logits, axis=1) + (1 - share) * learners
+
+    def save(self, path: Path) -> None:
+        groups = {"learners": self.learners, "mixing": {"": self.mixing}, "held_out": self.held_out}
+        arrays = {
+            f"{group}/{key}/{name}": values
+            for group, members in groups.items()
+            for key, member in members.items()
+            for name, values in member.items()
+        }
+        with atomic_path(path) as partial:
+            np.savez(partial, allow_pickle=False, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> Blend:
+        groups: dict[str, dict[str, dict[str, np.ndarray]]] = {}
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                for entry, values in stored.items():
+                    group, key, name = entry.split("/")
+                    groups.setdefault(group, {}).setdefault(key, {})[name] = values
+            return cls(groups["learners"], groups["mixing"][""], groups["held_out"])
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise SgnError(f"Cannot read the model in {path}: {error}") from error
+
+
+def fit_blend(
+    dataset: Dataset,
+    features: Callable[[Inputs], Matrix],
+    network_logits: Callable[[Inputs], Iterator[np.ndarray]],
+    seed: int,
+) -> Blend | None:
+    """None if no learner suits the data.
+
+    The learners are cross-validated, so they can also learn from validation rows that were drawn
+    from the training data. A source's own validation split is never trained on.
+    """
+    train, validation = dataset.train, dataset.validation
+    splits = [train, validation] if validation and not dataset.has_own_validation else [train]
+    x, labels = [features(s.inputs) for s in splits], np.concatenate([s.labels for s in splits])
+    problem = Problem(
+        sparse.vstack(x, format="csr") if sparse.issparse(x[0]) else np.concatenate(x),
+        labels,
+        dataset.num_classes,
+        None if train.groups is None else np.concatenate([s.groups for s in splits]),
+        seed,
+    )
+    if not (learned := fit_learners(problem)):
+        return None
+    verified = np.concatenate([_verified(split) for split in splits])
+    stack = fit_stack([found.held_out for found in learned.values()], labels, verified)
+    held_out = {train.fingerprint(): {n: f.held_out[: len(train)] for n, f in learned.items()}}
+    likelihoods = np.empty((2, 0))
+    if validation:
+        chances = stack.transitions.T[validation.labels]
+        if dataset.has_own_validation:
+            rows = features(validation.inputs)
+            parts = {name: found.model.logits(rows) for name, found in learned.items()}
+        else:
+            parts = {name: found.held_out[len(train) :] for name, found in learned.items()}
+        held_out[validation.fingerprint()] = parts
+        sure = _verified(validation)
+        chances[sure] = np.eye(dataset.num_classes)[validation.labels[sure]]
+        both = np.concatenate([*network_logits(validation.inputs)]), stack.logits([*parts.values()])
+        likelihoods = np.sum(softmax(np.array(both, float), axis=2) * chances, axis=2)
+    share = np.array(network_share(*likelihoods, len(labels)))
+    return Blend(
+        {name: arrays_of(found.model, dataset.num_classes) for name, found in learned.items()},
+        {"weights": stack.weights, "bias": stack.bias, "network_share": share},
+        held_out,
+    )
+
+
+def network_share(network: np.ndarray, learners: np.ndarray, rows: int) -> float:
+    """The posterior mean, given how likely each of the two finds each validation label.
+
+    The prior's odds fall with the `rows`, since the learners need many to measure the noise by.
+    """
+    odds = _EVEN_ROWS / rows
+    logs = xlogy(max(odds - 1, 0), _SHARES) + xlogy(np.clip(1 / odds - 1, 0, 20), 1 - _SHARES)
+    logs += [np.log(s * network + (1 - s) * learners + 1e-300).sum() for s in _SHARES]
+    return float(softmax(logs) @ _SHARES)
+
+
+def _verified(examples: Examples) -> np.ndarray:
+    return np.zeros(len(examples), bool) if examples.verified is None else examples.verified

@@ -1,0 +1,146 @@
+"""A finished run: its model, its predictions and its files."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy.special import softmax
+
+from sgn_tf._util.errors import SgnError
+from sgn_tf._util.files import atomic_path, write_json
+from sgn_tf._util.plots import plot_curves
+from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.data.inputs import Inputs, schema_of
+from sgn_tf.data.options import ReadOptions
+from sgn_tf.estimates.opinions import Opinions, load_opinions
+from sgn_tf.learners.problem import Matrix
+from sgn_tf.models.blend import blended_logits
+from sgn_tf.models.building import building
+from sgn_tf.runs.directory import Record, RunDirectory
+from sgn_tf.training.blending import Blend
+from sgn_tf.training.evaluation import Predictor
+from sgn_tf.training.plan import Plan
+from sgn_tf.training.spacing import standardized
+from sgn_tf.training.tensorflow.memory import graphs_released
+from sgn_tf.training.tensorflow.pipeline import OrderedBatches
+
+_BLEND = "blend.npz"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    plan: Plan
+    model: keras.Model  # the network, from encoded inputs to logits
+    history: list[Record]
+    metrics: Record
+    early_opinions: Mapping[str, Opinions]  # by the fingerprint of each split
+    # By which new data is read as the training data was.
+    options: ReadOptions = field(default_factory=ReadOptions)
+    strategy: tf.distribute.Strategy | None = None
+    blend: Blend | None = None
+
+    @classmethod
+    def load(cls, run: RunDirectory) -> Fitted:
+        record, metrics = run.read_record(), run.read_metrics()
+        plan = Plan.from_record(record)
+        model = plan.build_model(None, metrics["logit_scale"])
+        try:
+            model.load_weights(run.weights)
+        except (OSError, ValueError) as error:
+            raise SgnError(f"Cannot read the model in {run.weights}: {error}") from error
+        options, opinions = options_for_new_data(plan, record["data"]), load_opinions(run.opinions)
+        blend = Blend.load(run.path / _BLEND) if "network_share" in metrics else None
+        return cls(plan, model, run.read_history(), metrics, opinions, options, blend=blend)
+
+    def save(self, run: RunDirectory) -> None:
+        with atomic_path(run.weights) as partial:
+            # HDF5 prints tracebacks when the disk fills up, so its room is tried first.
+            partial.write_bytes(
+                bytes(4 * self.model.count_params() + 4096 * len(self.model.weights))
+            )
+            self.model.save_weights(partial)
+        if self.blend:
+            self.blend.save(run.path / _BLEND)
+        plot_curves({self.plan.method.name: self.history}, run.curves)
+        write_json(run.metrics, self.metrics)
+
+    @property
+    def logit_scale(self) -> float:
+        return self.metrics["logit_scale"]
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.plan.architecture.encoder.shape
+
+    @functools.cached_property
+    def served(self) -> keras.Model:
+        """From encoded inputs to logits: the network, with any learners."""
+        if not self.blend:
+            return self.model
+        with building(0):
+            inputs = keras.Input(self.input_shape)
+            rows = keras.layers.Flatten()(self.plan.architecture.standardized(inputs))
+            learners, mixing = list(self.blend.learners.values()), self.blend.mixing
+            return keras.Model(inputs, blended_logits(self.model(inputs), rows, learners, mixing))
+
+    def features(self, inputs: Inputs) -> Matrix:
+        """[N, D], as they leave the network's first layer. They may be sparse."""
+        encoder = self.plan.architecture.encoder
+        return standardized(inputs, encoder) if (rows := encoder.matrix(inputs)) is None else rows
+
+    def logits(self, inputs: Inputs) -> Iterator[np.ndarray]:
+        """Of the served model, in order, a batch at a time."""
+        return self._predictor.batches(self._batches(inputs))
+
+    def network_logits(self, inputs: Inputs) -> Iterator[np.ndarray]:
+        return self._network_predictor.batches(self._batches(inputs))
+
+    def probabilities(self, inputs: Inputs) -> np.ndarray:
+        return softmax(np.concatenate(list(self.logits(inputs))), axis=1)
+
+    def held_out(self, split: Examples) -> Mapping[str, np.ndarray] | None:
+        """Each learner's logits from a fit that never saw the row, if this run has them."""
+        return self.blend.held_out.get(split.fingerprint()) if self.blend else None
+
+    def held_out_probabilities(self, split: Examples) -> np.ndarray:
+        """`probabilities`, but with the learners' held-out logits wherever they saw the labels."""
+        if not (self.blend and self.held_out(split)):
+            return self.probabilities(split.inputs)
+        return self.blend.probabilities(split, np.concatenate([*self.network_logits(split.inputs)]))
+
+    @contextmanager
+    def trained_again(self, dataset: Dataset) -> Iterator[Fitted]:
+        """An uncalibrated network with these settings, whose memory is given back afterwards."""
+        from sgn_tf.training.fitting import fit
+
+        training = replace(self.plan.training, calibrate=False, learners=False)
+        with graphs_released():
+            yield fit(replace(self.plan.settings, fit=training), dataset, strategy=self.strategy)
+
+    def _batches(self, inputs: Inputs) -> OrderedBatches:
+        encoder, batch_size = self.plan.architecture.encoder, self.plan.training.batch_size
+        return OrderedBatches(inputs, encoder, batch_size or 1, tf.distribute.get_strategy())
+
+    @functools.cached_property
+    def _predictor(self) -> Predictor:
+        if not self.blend:
+            return self._network_predictor
+        return Predictor(self.served, tf.distribute.get_strategy())
+
+    @functools.cached_property
+    def _network_predictor(self) -> Predictor:
+        return Predictor(self.model, tf.distribute.get_strategy())
+
+
+def options_for_new_data(plan: Plan, data: Record) -> ReadOptions:
+    return ReadOptions(
+        id_column=data["options"].get("id_column"),
+        schema=schema_of(plan.architecture.encoder.served()),
+        reading=data.get("reading", 1),
+    )
