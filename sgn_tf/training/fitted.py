@@ -30,8 +30,6 @@ from sgn_tf.training.spacing import standardized
 from sgn_tf.training.tensorflow.memory import graphs_released
 from sgn_tf.training.tensorflow.pipeline import OrderedBatches
 
-_BLEND = "blend.npz"
-
 
 @dataclass(frozen=True)
 class Fitted:
@@ -55,7 +53,7 @@ class Fitted:
         except (OSError, ValueError) as error:
             raise SgnError(f"Cannot read the model in {run.weights}: {error}") from error
         options, opinions = options_for_new_data(plan, record["data"]), load_opinions(run.opinions)
-        blend = Blend.load(run.path / _BLEND) if "network_share" in metrics else None
+        blend = Blend.load(run.blend) if "network_share" in metrics else None
         return cls(plan, model, run.read_history(), metrics, opinions, options, blend=blend)
 
     def save(self, run: RunDirectory) -> None:
@@ -66,7 +64,7 @@ class Fitted:
             )
             self.model.save_weights(partial)
         if self.blend:
-            self.blend.save(run.path / _BLEND)
+            self.blend.save(run.blend)
         plot_curves({self.plan.method.name: self.history}, run.curves)
         write_json(run.metrics, self.metrics)
 

@@ -13,6 +13,7 @@ import tensorflow as tf
 from sgn_tf._util.files import write_csv, write_text
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset, Skipped
+from sgn_tf.estimates.consensus import with_consensus
 from sgn_tf.methods.base import Method
 from sgn_tf.runs.directory import Record, RunDirectory
 from sgn_tf.runs.request import Request
@@ -40,7 +41,7 @@ def fit(
 ) -> Fitted:
     """`config` is the run as gin, to be kept with it, as are the names of `plugins`."""
     strategy = strategy or default_strategy()
-    dataset = dataset.read_as(run.reading() if run and not overwrite else None)
+    dataset = with_consensus(dataset.read_as(run.reading() if run and not overwrite else None))
     inputs = [split.inputs for split in (dataset.train, dataset.validation, dataset.test) if split]
     cluster = Cluster(strategy)
 

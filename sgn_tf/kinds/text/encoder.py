@@ -15,7 +15,7 @@ from sgn_tf._util.errors import require
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.encoder import Encoder, Reader, array_reader
 from sgn_tf.kinds.tables.column_values import FREE_TEXT
-from sgn_tf.kinds.tables.encoder import TableEncoder, _input_names
+from sgn_tf.kinds.tables.encoder import TableEncoder, input_names
 from sgn_tf.kinds.text.inputs import Texts, strings_of
 from sgn_tf.kinds.text.ngrams import Ngrams
 from sgn_tf.kinds.text.remarks import remarks_on
@@ -52,7 +52,7 @@ class TextEncoder(Encoder):
         others = texts.other_columns()
         columns = [{"name": name, "kind": FREE_TEXT} for name in texts.text_columns]
         columns += TableEncoder.fit(others).columns if others else []
-        names = _input_names([column["name"] for column in columns])
+        names = input_names([column["name"] for column in columns])
         columns = [column | {"input": name} for column, name in zip(columns, names, strict=True)]
         pretrained = {}
         if options.backbone not in BACKBONES:
