@@ -25,10 +25,11 @@ class Sketch(NamedTuple):
 
     vectors: np.ndarray  # float32 [N, D]; a near copy lies within 1 of its original
     is_blank: np.ndarray  # true where an example shows nothing
-    # Whether there are so few possible examples that different things often give the same one.
+    # Whether the first part has so few possible examples that different things often give the same.
     repeats_by_chance: bool = False
     # The share of rows that may pass for near copies by chance, where all lie within 1 of others.
     doubt: float = 1e-3
+    traits: np.ndarray | None = None  # [N, few]; measures by which junk stands out
 
 
 def sketch_of(parts: Sequence[Inputs]) -> Sketch | None:

@@ -19,5 +19,5 @@ def sketch(parts: Sequence[Arrays]) -> Sketch:
     if looks_like_picture(shape) and min(shape[:2]) >= _SMALLEST_PICTURE_SIDE:
         return Sketch(vectors, np.concatenate([r.min(axis=1) == r.max(axis=1) for r in rows]))
     is_narrow = rows[0].shape[1] <= _MOST_COLUMNS_THAT_REPEAT
-    by_chance = is_narrow and repeats_by_chance(list(np.concatenate(rows).T))
+    by_chance = is_narrow and repeats_by_chance(list(rows[0].T))
     return Sketch(vectors, np.zeros(len(vectors), bool), by_chance)

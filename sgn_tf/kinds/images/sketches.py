@@ -33,24 +33,31 @@ _CACHE_VERSION = 1
 
 def sketch(parts: Sequence[ImageFiles | ImageArrays]) -> Sketch:
     measured = [_measured(batch) for part in parts for batch in _batches(_tiny_pictures(part))]
-    patterns, colours, ranges = map(np.concatenate, zip(*measured, strict=True))
+    patterns, colours, ranges, textures = map(np.concatenate, zip(*measured, strict=True))
     usual = max(float(np.median(ranges[: len(parts[0])])), 1)
     # The floor keeps the faint artefacts of a nearly flat image from counting as its pattern.
     strengths = np.linalg.norm(patterns, axis=1, keepdims=True).clip(usual)
     colours /= _NEAR_COLOUR * usual * colours.shape[1] ** 0.5
     vectors = np.hstack([patterns / (_NEAR_PATTERN * strengths), colours])
-    return Sketch(vectors, ranges <= _BLANK * usual, doubt=_DOUBT)
+    return Sketch(vectors, ranges <= _BLANK * usual, doubt=_DOUBT, traits=textures)
 
 
-def _measured(pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The coarse pattern of light and dark, the colour of each quarter, and the range."""
+def _measured(pictures: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The coarse pattern of light and dark, the colour of each quarter, the range, the texture."""
     values, half = pictures.astype(np.float32), _SIDE // 2
-    waves = dctn(values @ _LUMINANCE, axes=(1, 2), norm="ortho")[:, :_FREQUENCIES, :_FREQUENCIES]
+    grey, frequencies = values @ _LUMINANCE, np.hypot(*np.indices((_SIDE, _SIDE), np.float32))
+    waves = dctn(grey, axes=(1, 2), norm="ortho")
+    # Noise, gradients and pages of text have their strength at other scales than photographs do.
+    bands = [waves[:, (frequencies >= low) & (frequencies < 2 * low)] for low in (1, 2, 4, 8)]
+    strengths = [np.log1p(np.sqrt((band**2).mean(axis=1))) for band in bands]
+    speckle = np.log1p(np.abs(np.diff(values - grey[..., None], axis=1)).mean(axis=(1, 2, 3)))
+    lightness = grey.mean(axis=(1, 2)) / 64
+    textures = np.column_stack([*strengths, *np.diff(strengths, axis=0), speckle, lightness])
     # Unweighted, the slowest waves would make all pictures with a sky alike.
-    waves *= np.hypot(*np.indices(waves.shape[1:])) ** 0.5
+    waves = (waves * frequencies**0.5)[:, :_FREQUENCIES, :_FREQUENCIES]
     colours = values.reshape(-1, 2, half, 2, half, 3).mean(axis=(2, 4))
     ranges = np.ptp(pictures, axis=(1, 2)).max(axis=1)
-    return waves.reshape(len(values), -1), colours.reshape(len(values), -1), ranges
+    return waves.reshape(len(values), -1), colours.reshape(len(values), -1), ranges, textures
 
 
 def _batches(values: np.ndarray) -> Iterator[np.ndarray]:

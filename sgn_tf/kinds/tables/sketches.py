@@ -32,5 +32,7 @@ def sketch(parts: Sequence[Table]) -> Sketch:
         blocks[-1] += spelling_vectors(spellings, name, name in texts)[codes]
         is_blank &= np.asarray(spellings == "")[codes]
     # Nobody writes the same text by chance.
-    by_chance = not texts and repeats_by_chance([c.factorize()[0] for _, c in frame.items()])
+    by_chance = not texts and repeats_by_chance(
+        [c.factorize()[0] for _, c in parts[0].frame.items()]
+    )
     return Sketch(np.hstack(blocks), is_blank, by_chance)

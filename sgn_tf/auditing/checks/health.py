@@ -1,0 +1,85 @@
+"""All that an audit says beside its verdicts: issues, unlabelled rows and annotators."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sgn_tf._util.lazy import each
+from sgn_tf.auditing.checks import SURVEYED, Issue, count_of
+from sgn_tf.auditing.checks.annotators import poll
+from sgn_tf.auditing.checks.outliers import outlier_scores
+from sgn_tf.auditing.checks.survey import Survey
+from sgn_tf.auditing.evidence import Evidence
+from sgn_tf.data.dataset import Examples, Label
+
+Columns = dict[str, list[Any]]
+
+
+class Health(NamedTuple):
+    tables: dict[str, Columns]  # by the stem of their files
+    summary: dict[str, Any]  # for `summary.json`; "health" holds the report's lines
+    columns: dict[str, np.ndarray]  # for `labels.csv`
+    consensus: np.ndarray | None  # [N, K], where there are votes
+
+
+def examine(
+    evidence: Evidence,
+    probabilities: np.ndarray | None = None,
+    unlabelled_probabilities: np.ndarray | None = None,
+) -> Health:
+    """Probabilities are of the true class, from a model that has not seen the row's own label."""
+    dataset = evidence.dataset
+    survey = Survey(dataset, getattr(evidence, "remoteness", None))
+    issues: list[Issue] = []
+    lines = []
+    for check in (kind() for kind in each(SURVEYED)):
+        found = sorted(check.find(survey), key=lambda i: (-i.score, survey.rows[i.position]))
+        issues += found
+        lines.append(check.describe(found, survey))
+    tables, columns = {"issues": _issue_table(issues, survey)}, {}
+    if survey.strangeness is not None:
+        columns["outlier_score"] = outlier_scores(survey.strangeness)
+    if (unlabelled := dataset.unlabelled) and unlabelled_probabilities is not None:
+        tables["unlabelled"] = _suggestions(
+            unlabelled, unlabelled_probabilities, dataset.class_names
+        )
+        lines.append(f"Unlabelled: {count_of(len(unlabelled), 'row')}, each with a suggestion.")
+    if votes := poll(dataset, probabilities):
+        tables["annotators"] = votes.table
+        columns |= votes.columns
+        lines.append(votes.line)
+    summary = {
+        "issues": dict(Counter(issue.name for issue in issues)),
+        "unlabelled": len(unlabelled or ()),
+        "annotators": len(votes.table["annotator"]) if votes else 0,
+        "health": [line for line in lines if line],
+    }
+    return Health(tables, summary, columns, votes.consensus if votes else None)
+
+
+def _issue_table(issues: Sequence[Issue], survey: Survey) -> Columns:
+    rows, ids = survey.rows.tolist(), [name for part in survey.parts for name in part.ids.tolist()]
+    return {
+        "row": [rows[issue.position] for issue in issues],
+        "id": [ids[issue.position] for issue in issues],
+        "issue": [issue.name for issue in issues],
+        "score": [round(issue.score, 4) for issue in issues],
+        "other_id": [None if issue.other is None else ids[issue.other] for issue in issues],
+        "other_row": [None if issue.other is None else rows[issue.other] for issue in issues],
+    }
+
+
+def _suggestions(examples: Examples, probabilities: np.ndarray, names: Sequence[Label]) -> Columns:
+    """The surest first."""
+    confidences = probabilities.max(axis=1).astype(float)
+    order = np.argsort(-confidences, kind="stable")
+    return {
+        "row": examples.rows[order].tolist(),
+        "id": examples.ids[order].tolist(),
+        "suggested_label": [names[choice] for choice in probabilities.argmax(axis=1)[order]],
+        "confidence": confidences[order].round(4).tolist(),
+    }

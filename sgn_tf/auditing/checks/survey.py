@@ -1,0 +1,76 @@
+"""What the checks share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sgn_tf.auditing.checks.remoteness import FEWEST_ROWS, oddness
+from sgn_tf.data.copies import Copies, find_copies
+from sgn_tf.data.dataset import Dataset, Examples
+
+
+@dataclass(eq=False)
+class Survey:
+    """Positions count the training rows, then the validation rows, then the test rows."""
+
+    dataset: Dataset
+    remoteness: np.ndarray | None = None  # of the audited rows, if there were features
+
+    @cached_property
+    def parts(self) -> list[Examples]:
+        dataset = self.dataset
+        return [part for part in (dataset.train, dataset.validation, dataset.test) if part]
+
+    @cached_property
+    def audited(self) -> int:
+        """How many positions come before the test rows."""
+        return len(self.dataset.train) + len(self.dataset.validation or ())
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.concatenate([part.labels for part in self.parts])
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.concatenate([part.rows for part in self.parts])
+
+    @cached_property
+    def copies(self) -> Copies:
+        return find_copies([part.inputs for part in self.parts])
+
+    @cached_property
+    def is_blank(self) -> np.ndarray:
+        sketch = self.copies.sketch
+        return sketch.is_blank if sketch else np.zeros(len(self.rows), bool)
+
+    @cached_property
+    def groups(self) -> list[tuple[list[int], list[int]]]:
+        """Each set of copies that are not blank: its audited rows and its test rows, in order."""
+        groups = self.copies.groups
+        positions = np.flatnonzero((np.bincount(groups)[groups] > 1) & ~self.is_blank)
+        members: dict[int, tuple[list[int], list[int]]] = {}
+        for position in positions[np.argsort(self.rows[positions], kind="stable")].tolist():
+            members.setdefault(groups[position], ([], []))[position >= self.audited].append(
+                position
+            )
+        return list(members.values())
+
+    @cached_property
+    def strangeness(self) -> np.ndarray | None:
+        """The audited rows' remoteness, by the model's features or by the sketch's traits."""
+        sketch, audited = self.copies.sketch, self.audited
+        views = [] if self.remoteness is None else [self.remoteness]
+        if sketch and sketch.traits is not None and audited >= FEWEST_ROWS:
+            views.append(oddness(sketch.traits[:audited], self.labels[:audited]))
+        return np.max(views, axis=0) if views else None
+
+    def likeness(self, one: int, other: int) -> float:
+        """1 for exact copies, and from 0.99 down to 0.5 for near ones."""
+        exact, _, sketch = self.copies
+        if sketch is None or exact[one] == exact[other]:
+            return 1.0
+        distance = float(np.linalg.norm(sketch.vectors[one] - sketch.vectors[other]))
+        return max(0.99 - distance / 2, 0.5)
