@@ -9,13 +9,15 @@ import numpy as np
 
 from sgn_tf.learners.kernel import fit_kernel
 from sgn_tf.learners.problem import Learned, Problem, deal_folds
-from sgn_tf.learners.ridge import fit_linear
-from sgn_tf.learners.trees import Trees, fit_trees
+from sgn_tf.learners.ridge import fit_linear, fit_main_axes
+from sgn_tf.learners.trees import Trees, fit_rotated_trees, fit_trees
 
 # Each gives None for a problem that does not suit it.
 LEARNERS: dict[str, Callable[[Problem], Learned | None]] = {
     "trees": fit_trees,
+    "rotated trees": fit_rotated_trees,
     "linear": fit_linear,
+    "main axes": fit_main_axes,
     "kernel": fit_kernel,
     "narrow kernel": functools.partial(fit_kernel, sharpness=4.0),
 }
@@ -43,7 +45,9 @@ def fit_learner(problem: Problem, name: str) -> Learned | None:
     held_out, others = np.empty((rows, classes), np.float32), np.flatnonzero(~is_fitted)
     held_out[is_fitted] = found.held_out
     # One fold's trees are five times as quick, and as good as those that judged the sample.
-    model = Trees(found.model.boosters[:1]) if isinstance(found.model, Trees) else found.model
+    model = found.model
+    if isinstance(model, Trees):
+        model = Trees(model.boosters[:1], model.rotation)
     for start in range(0, len(others), _ROWS_AT_ONCE):
         batch = others[start : start + _ROWS_AT_ONCE]
         held_out[batch] = model.logits(problem.x[batch])

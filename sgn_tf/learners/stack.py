@@ -18,7 +18,9 @@ from sgn_tf.learners.transitions import estimate_transitions
 _ROUNDS = 3
 _MOST_ROWS, _MOST_LOGITS = 20_000, 1_000_000
 # Precisions of the priors on the weights of standardised logits, and on the bias.
-_WEIGHT_PRECISION, _BIAS_PRECISION = 3.0, 0.1
+_WEIGHT_PRECISION, _BIAS_PRECISION = 3.0, 3.0
+# Of the prior that the weights are alike. It holds for few rows, which would pick by chance.
+_EVEN_PRECISION, _FEW_ROWS = 30.0, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +56,8 @@ def fit_stack(
     sample /= spreads[:, None, None]
     usual_bias = np.log(np.bincount(labels, minlength=classes) + 0.5)
     # A sample shows each class too seldom to move its bias as far as all rows could.
-    precisions = np.repeat(
-        [_WEIGHT_PRECISION, _BIAS_PRECISION * rows / len(some)], [len(parts), classes]
-    )
+    firmness = max(rows / len(some) / 30, 1)
+    precisions = np.repeat([_WEIGHT_PRECISION, _BIAS_PRECISION * firmness], [len(parts), classes])
     values = np.concatenate([np.full(len(parts), 1 / len(parts)), np.zeros(classes)])
 
     def refitted(transitions: np.ndarray) -> Stack:
@@ -90,8 +91,10 @@ def _likeliest(
         likelihood = joint.sum(axis=1, keepdims=True) + 1e-300
         slopes = prior - joint / likelihood
         gradient = np.concatenate([np.tensordot(parts, slopes, 2), slopes.sum(axis=0)])
-        value = precisions @ values**2 / 2 - np.log(likelihood).sum()
-        return value / rows, (gradient + precisions * values) / rows
+        pulls = precisions * values
+        if rows <= _FEW_ROWS:
+            pulls[:count] += _EVEN_PRECISION * (values[:count] - values[:count].mean())
+        return (pulls @ values / 2 - np.log(likelihood).sum()) / rows, (gradient + pulls) / rows
 
     # A negative weight would read a row's label from the gap that leaving it out has made.
     bounds = [(0, None)] * count + [(None, None)] * classes

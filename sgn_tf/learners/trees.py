@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -27,6 +27,9 @@ _SETTINGS = {
     "num_threads": 1,
     "verbose": -1,
 }
+# Random thresholds give smoother boundaries, and other mistakes than the plain trees make.
+_RANDOMIZED = {"extra_trees": True, "feature_fraction": 0.7, "learning_rate": 0.12}
+_MOST_INPUTS_ROTATED, _ROWS_TO_ROTATE_BY = 128, 3_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +37,15 @@ class Trees:
     """The mean of the folds' boosters. With two classes, one score s stands for (-s/2, s/2)."""
 
     boosters: list[lightgbm.Booster]
+    rotation: np.ndarray | None = None  # [D, R]; the trees then also read x @ rotation
 
     def logits(self, x: Matrix) -> np.ndarray:
+        x = _extended(x, self.rotation)
         scores = np.mean([one.predict(_readable(x), raw_score=True) for one in self.boosters], 0)
         return np.float32(np.outer(scores, [-0.5, 0.5]) if scores.ndim == 1 else scores)
 
 
-def fit_trees(problem: Problem) -> Learned | None:
+def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned | None:
     """Grows trees until the held-out loss, over all folds, stops falling."""
     import lightgbm
 
@@ -49,9 +54,10 @@ def fit_trees(problem: Problem) -> Learned | None:
         return None
     settings = {
         **_SETTINGS,
+        **changes,
         "objective": "binary" if classes == 2 else "multiclass",
         "num_class": 1 if classes == 2 else classes,
-        "min_data_in_leaf": int(np.clip(len(labels) // 20, 2, 20)),
+        "min_data_in_leaf": int(np.clip(len(labels) // 20, 2, leaf_rows)),
         "seed": problem.seed % 2**31,
     }
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
@@ -69,6 +75,41 @@ def fit_trees(problem: Problem) -> Learned | None:
     for booster, (_, rows) in zip(boosters, splits, strict=True):
         held_out[rows] = Trees([booster]).logits(x[rows])
     return Learned(held_out, Trees(boosters))
+
+
+def fit_rotated_trees(problem: Problem) -> Learned | None:
+    """Also splits along principal axes, which hold the differences between correlated inputs."""
+    rotation = _principal_axes(problem.x)
+    found = fit_trees(replace(problem, x=_extended(problem.x, rotation)), 10, **_RANDOMIZED)
+    if found is None:
+        return None
+    assert isinstance(found.model, Trees)
+    return Learned(found.held_out, replace(found.model, rotation=rotation))
+
+
+def _principal_axes(x: Matrix) -> np.ndarray | None:
+    """Of the inputs that take more than two values."""
+    some = x[:: x.shape[0] // _ROWS_TO_ROTATE_BY + 1]
+    some = some.toarray() if sparse.issparse(some) else some
+    graded = np.flatnonzero(((some > some.min(axis=0)) & (some < some.max(axis=0))).any(axis=0))
+    if not 2 <= len(graded) <= _MOST_INPUTS_ROTATED:
+        return None
+    values, rotation = (
+        some[:, graded].astype(float),
+        np.zeros((x.shape[1], len(graded)), np.float32),
+    )
+    variances, axes = np.linalg.eigh(np.corrcoef(values.T))
+    rotation[graded] = axes / values.std(axis=0)[:, None]
+    # Along an axis without variance, a tree would split on errors of rounding.
+    return rotation[:, variances > 1e-6]
+
+
+def _extended(x: Matrix, rotation: np.ndarray | None) -> Matrix:
+    if rotation is None:
+        return x
+    if sparse.issparse(x):
+        return sparse.hstack([x, sparse.csr_array(x @ rotation)], format="csr")
+    return np.hstack([x, x @ rotation])
 
 
 def _readable(x: Matrix) -> Matrix:

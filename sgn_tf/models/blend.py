@@ -25,8 +25,7 @@ _MOST_TREES = 4_000
 def arrays_of(model: Model, num_classes: int) -> Arrays:
     if isinstance(model, Trees):
         boosters = model.boosters[: max(_MOST_TREES // model.boosters[0].num_trees(), 1)]
-        rotation = getattr(model, "rotation", None)
-        rotated = {} if rotation is None else {"rotation": rotation}
+        rotated = {} if model.rotation is None else {"rotation": model.rotation}
         return forest_tables(boosters, num_classes) | rotated
     assert isinstance(model, Linear | Kernel)
     return {name: np.asarray(values, np.float32) for name, values in vars(model).items()}

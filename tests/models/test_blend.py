@@ -121,3 +121,13 @@ def test_a_label_that_follows_a_code_of_a_thousand_values_is_learned():
     frame = pd.DataFrame({"sku": [f"S{code}" for code in codes]})
     model = Classifier().fit(frame[:8000], codes[:8000] % 2, epochs=1)
     assert model.evaluate(frame[8000:], codes[8000:] % 2)["accuracy"] > 0.97
+
+
+def test_rotated_trees_see_a_small_difference_between_two_large_inputs():
+    size, gap = np.random.default_rng(0).normal(size=(2, 900)).astype("float32")
+    problem = Problem(np.column_stack([size, size + gap / 200]), (gap > 0).astype(int), 2)
+    plain, rotated = (
+        np.mean(found.held_out.argmax(axis=1) == problem.labels)
+        for found in fit_learners(problem, ["trees", "rotated trees"]).values()
+    )
+    assert plain < 0.7 < 0.95 < rotated
