@@ -71,7 +71,9 @@ class Parser:
             name: self._column(name, Spelling.of(kinds.get(name, "")), is_new)
             for name in self._frame
         }
-        frame = pd.DataFrame({name: values for name, (values, _) in parsed.items()})
+        frame = pd.DataFrame(
+            {name: values for name, (values, _) in parsed.items()}, self._frame.index
+        )
         return frame, {name: str(spelling) for name, (_, spelling) in parsed.items()}
 
     def _column(self, name: str, known: Spelling, is_new: bool) -> Parsed:
