@@ -67,7 +67,11 @@ class Examples:
         """Changes with the inputs or the given labels, and never with the clean ones."""
         labels = self.labels.astype("<i8").tobytes()
         weights = b"" if self.weights is None else self.weights.astype("<f8").tobytes()
-        return hashlib.sha256(self.inputs.fingerprint().encode() + labels + weights).hexdigest()
+        verified = (
+            b"" if self.verified is None else np.flatnonzero(self.verified).astype("<i8").tobytes()
+        )
+        content = self.inputs.fingerprint().encode() + labels + weights + verified
+        return hashlib.sha256(content).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)

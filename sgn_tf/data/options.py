@@ -56,6 +56,7 @@ class ReadOptions:
     test_data: Any = None  # for a layout, which reads its own
     schema: Schema | None = None  # makes any sheet a table of these columns
     skip_totals: bool = False  # when predicting
+    needs_features: bool = True  # without, a sheet of labels alone gives row numbers as inputs
     reading: int = READING
 
     @classmethod

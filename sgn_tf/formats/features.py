@@ -16,7 +16,7 @@ from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Inputs
 from sgn_tf.data.leaks import Leaks, find_leaks, sampled, warn_of_leaks
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.sheet import Sheet
-from sgn_tf.kinds import KINDS
+from sgn_tf.kinds import KINDS, array_inputs
 from sgn_tf.kinds.tables import feature_choice, nested
 from sgn_tf.kinds.tables.column_values import Parser
 from sgn_tf.kinds.tables.inputs import Table
@@ -48,24 +48,24 @@ def new_features(
 
     `labels` are text, and "" for a row that has none or is test data.
     """
-    require(names, f"{sheet.name} has no feature columns, and no 'path' column of images.")
-    given, stated, is_current = (
-        sheet.frame[names],
-        stated_kinds(sheet, options),
-        options.reading > 1,
-    )
+    given, stated = sheet.frame[names], stated_kinds(sheet, options)
+    is_current = options.reading > 1
     vectors, reasons = _nested(given, stated) if is_current else ({}, {})
     plain = given.drop(columns=[*vectors, *reasons])
     parser = Parser(plain, sheet.name, sheet.separator, options.reading)
     parsed, spellings = parser.columns(stated, is_new=True)
 
-    if is_current and (found := _free_texts(parsed, stated, has_others=bool(vectors))):
+    if is_current and (found := _free_texts(parsed, stated, labels, has_others=bool(vectors))):
         texts, spelled = Parser(given[found], sheet.name).columns(dict.fromkeys(found, FREE_TEXT))
         parsed[found], spellings = texts, spellings | spelled
     kinds = {name: Spelling.of(spelling).kind for name, spelling in spellings.items()}
     settled = {*stated, *(name for name in kinds if kinds[name] == FREE_TEXT)}
     reasons |= feature_choice.useless_columns(parsed, settled)
     used = [name for name in parsed if name not in reasons]
+    left_out = [Column(name, LEFT_OUT, reason) for name, reason in reasons.items()]
+    if not (used or vectors or options.needs_features):
+        return array_inputs(np.arange(len(given), dtype=np.float32)[:, None]), left_out
+    require(names, f"{sheet.name} has no feature columns, and no 'path' column of images.")
     require(
         used or vectors,
         f"{sheet.name} has no features: "
@@ -78,17 +78,19 @@ def new_features(
     guessed, leaks = [name for name in used if name not in settled], Leaks([], [], [])
     if is_current:
         leaks = _leaks(parsed[guessed], labels, others=len(used) + len(vectors) > len(guessed))
-        reasons |= dict.fromkeys(leaks.certain, "repeats the label")
     doubted = [name for name in guessed if name not in {*leaks.certain, *leaks.suspect}]
     feature_choice.warn_of_doubtful(parsed[doubted], [n for n in doubted if kinds[n] in DATES])
 
     parts = [nested.spread(name, values).set_axis(given.index) for name, values in vectors.items()]
-    features = pd.concat([parsed.drop(columns=list(reasons), errors="ignore"), *parts], axis=1)
+    features = pd.concat(
+        [parsed.drop(columns=[*reasons, *leaks.certain], errors="ignore"), *parts], axis=1
+    )
     columns = [
         *(Column(name, *Spelling.of(spellings[name]).in_words()) for name in used),
         *(Column(name, "vector", f"{v.shape[1]:,} numbers") for name, v in vectors.items()),
         *(Column(name, NUMBER, "tells the class by itself") for name in leaks.decisive),
-        *(Column(name, LEFT_OUT, reason) for name, reason in reasons.items()),
+        *(Column(name, LEFT_OUT, "repeats the label") for name in leaks.certain),
+        *left_out,
     ]
     return _inputs(features, spellings, given), list({c.name: c for c in columns}.values())
 
@@ -121,10 +123,15 @@ def _nested(
     return vectors, reasons
 
 
-def _free_texts(parsed: pd.DataFrame, stated: Collection[str], has_others: bool) -> list[str]:
+def _free_texts(
+    parsed: pd.DataFrame, stated: Collection[str], labels: np.ndarray, has_others: bool
+) -> list[str]:
     """Ids beside a column do not keep it from being all that there is to learn from."""
     strings = [n for n in parsed if n not in stated and parsed[n].dtype.kind != "f"]
-    if found := [name for name in strings if looks_like_text(name, parsed[name])]:
+    found = [name for name in strings if looks_like_text(name, parsed[name])]
+    # No more phrases than classes may be their names, which must be checked for a leak.
+    most_names = min(len(set(labels)), len(labels) // 3) if found else 0
+    if found := [name for name in found if parsed[name].nunique() > most_names]:
         return found
     useless = feature_choice.useless_columns(parsed, stated)
     others = [name for name in parsed if name not in useless]

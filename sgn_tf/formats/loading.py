@@ -6,7 +6,6 @@ import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +17,15 @@ from sgn_tf.data.classes import warn_of_classes
 from sgn_tf.data.dataset import Dataset, Examples, Label, Skipped, Source
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import (
-    are_blank,
     find_classes,
     positions_in,
     require_few_classes,
-    typed_labels,
     unmasked,
 )
 from sgn_tf.data.noise import Noise, corrupt, flip_targets, parse_noise
 from sgn_tf.data.options import READING, ReadOptions
 from sgn_tf.data.splits import grouped, split
+from sgn_tf.data.unlabelled import retyped, set_unlabelled_aside
 from sgn_tf.data.votes import voted_labels
 from sgn_tf.formats.digests import source_digest
 from sgn_tf.formats.digits import DIGITS
@@ -56,9 +54,15 @@ def load_dataset(
 
 
 def read_dataset(
-    data: Any, labels: Any = None, *, reading: int, test_data: Any = None, **given: Any
+    data: Any,
+    labels: Any = None,
+    *,
+    reading: int,
+    test_data: Any = None,
+    needs_features: bool = True,
+    **given: Any,
 ) -> Dataset:
-    """`load_dataset` by the rules of any release."""
+    """`load_dataset` by the rules of any release, and for callers that bring their own features."""
     if labels is not None and is_path(data):
         raise SgnError(f"{data} brings its own labels. To name their column, use label_column.")
     if isinstance(data, str) and data == DIGITS and Path(DIGITS).is_dir():
@@ -68,15 +72,15 @@ def read_dataset(
         data = located(data)
     test_data = located(test_data)
     given |= {name: located(given.get(name)) for name in ("label_file", "image_root")}
-    options = ReadOptions.of(given, reading=reading)
+    options = ReadOptions.of(given, reading=reading, needs_features=needs_features)
 
     origin = data if isinstance(data, Path) else None
     # Taken first, so that any later edit shows. A paper's layout can hold a million files.
     digest = source_digest(origin) if origin and not options.layout else None
-    source = _without_blank_labels(_read(data, labels, test_data, options), options)
+    source = set_unlabelled_aside(_read(data, labels, test_data, options), options)
     require_few_classes(source.train.labels, reading)
     if options.unlabelled and origin:
-        source = _retyped(source)
+        source = retyped(source)
     train, validation, test, class_names = _numbered(source)
     if options.noise is not None:
         noise, seed = parse_noise(options.noise), options.seed
@@ -86,7 +90,6 @@ def read_dataset(
     train, validation = grouped(train, validation, options)
     if validation is None and options.validation_fraction > 0:
         train, validation = split(train, options)
-
     warn_of_classes(class_names, train, validation)
 
     named = {"data": data, "test_data": test_data}
@@ -104,7 +107,9 @@ def read_dataset(
         origin_digest=digest,
         options=paths | ({"data": None} if data is None else {}) | options.to_json(),
         reading=reading,
-        _reread=functools.partial(read_dataset, data, labels, test_data=test_data, **given),
+        _reread=functools.partial(
+            read_dataset, data, labels, test_data=test_data, needs_features=needs_features, **given
+        ),
     )
 
 
@@ -127,56 +132,6 @@ def _read(data: Any, labels: Any, test_data: Any, options: ReadOptions) -> Sourc
     other = read_source(test_data, None, testing)
     skipped = tuple(Skipped(name, f"{reason} (test data)") for name, reason in other.skipped)
     return replace(source, test=other.test or other.train, skipped=source.skipped + skipped)
-
-
-def _without_blank_labels(source: Source, options: ReadOptions) -> Source:
-    skipped = list(source.skipped)
-
-    def parted(examples: Examples | None, note: str = "") -> tuple[Any, Examples | None]:
-        if examples is None or not (blank := are_blank(examples.labels, options.unlabelled)).any():
-            return examples, None
-        without = examples.take(np.flatnonzero(blank))
-        reasons = np.where(are_blank(without.labels), "blank label", "no label")
-        for name, row, reason in zip(without.ids, without.rows, reasons, strict=True):
-            skipped.append(Skipped(str(name) or str(row), f"{reason} in row {row}{note}"))
-        return examples.take(np.flatnonzero(~blank)), without
-
-    (train, unlabelled), (validation, _) = parted(source.train), parted(source.validation)
-    test, _ = parted(source.test, " (test data)")
-    for mark in options.unlabelled:
-        parts = (part for part in (source.train, source.validation, source.test) if part)
-        labelled = [part.labels[~are_blank(part.labels)] for part in parts]
-        if source.train.votes is None and not any(are_blank(v, [mark]).any() for v in labelled):
-            log.warning(f"No label is {mark!r}, so --unlabelled has no effect for it.")
-    names = source.class_names
-    described = some((f"{name} ({reason})" for name, reason in skipped), 3)
-    require(train, f"No example has both a usable input and a label. Skipped: {described}.")
-    require(test is None or test, f"No test example can be used. Skipped: {described}.")
-    if skipped:
-        log.warning("Skipped %s of the files or rows: %s.", f"{len(skipped):,}", described)
-    return replace(
-        source,
-        train=train,
-        validation=validation or None,
-        test=test,
-        skipped=tuple(skipped),
-        unlabelled=source.unlabelled or unlabelled,
-        class_names=names
-        and tuple(compress(names, ~are_blank(np.array(names, object), options.unlabelled))),
-    )
-
-
-def _retyped(source: Source) -> Source:
-    """A file's labels 0, 1 and NA are text. Without the NA, they are integers."""
-    parts = {name: part for name in ("train", "validation") if (part := getattr(source, name))}
-    labels = [label for part in parts.values() for label in part.labels.tolist()]
-    if source.class_names or not all(isinstance(label, str) for label in labels):
-        return source
-    typed = np.split(typed_labels(labels), [len(source.train)])
-    retyped: dict[str, Any] = {
-        n: replace(parts[n], labels=own) for n, own in zip(parts, typed, strict=False)
-    }
-    return replace(source, **retyped)
 
 
 def _numbered(source: Source) -> tuple[Examples, Any, Any, tuple[Label, ...]]:

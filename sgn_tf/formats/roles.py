@@ -29,6 +29,10 @@ def read_sheet(sheet: Sheet, options: ReadOptions) -> Source:
     sheet, votes = gathered(sheet, options)
     if options.purpose == "testing":
         return _for_testing(sheet, options)
+    return _for_training(sheet, options, votes)
+
+
+def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) -> Source:
     label, labels, totals = _labels(
         sheet, sheet.find(options.label_column), options.labels, options
     )
@@ -69,15 +73,16 @@ def read_sheet(sheet: Sheet, options: ReadOptions) -> Source:
     unused = "only the images are used"
 
     source = listed.labelled(labels, sheet.labels(clean) if clean else None)
-    rows, group, verified = source.train.rows, named.get("group"), named.get("verified")
+    rows, train = source.train.rows, source.train
+    if group := named.get("group"):
+        train = replace(train, groups=(groups := marks.groups_in(sheet, group)[rows]))
+        roles[group] = roles[group]._replace(reason=f"{len(np.unique(groups)):,} groups")
+    if verified := named.get("verified"):
+        train = replace(train, verified=(confirmed := marks.verified_in(sheet, verified)[rows]))
+        roles[verified] = roles[verified]._replace(reason=f"{confirmed.sum():,} rows")
     source = replace(
         source,
-        train=replace(
-            source.train,
-            groups=marks.groups_in(sheet, group)[rows] if group else None,
-            verified=marks.verified_in(sheet, verified)[rows] if verified else None,
-            votes=None if votes is None else votes[rows],
-        ),
+        train=replace(train, votes=None if votes is None else votes[rows]),
         skipped=source.skipped + totals,
         columns=tuple(roles.get(name, Column(name, LEFT_OUT, unused)) for name in sheet.frame),
     )

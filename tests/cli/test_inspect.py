@@ -40,7 +40,7 @@ def test_inspect_shows_splits_classes_columns_and_what_was_skipped(tmp_path, cap
         "          split: split",
         "          left out (looks like an id): order",
         "          left out (repeats the label): outcome",
-        "Skipped:  no label (2)",
+        "Skipped:  marked unlabelled (2)",
     ]
     assert "warning: Columns that repeat the label" in printed.err
 

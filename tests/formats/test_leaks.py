@@ -49,6 +49,12 @@ def test_the_column_that_the_labels_came_from_is_left_out_of_a_short_table():
     assert features(frame, frame.animal) == ["x", "y"]
 
 
+def test_long_names_of_many_classes_are_no_free_text():
+    labels = np.arange(600) % 40
+    names = [f"card payment fee {'x' * (label + 1)}" for label in labels]
+    assert features(HONEST.assign(intent=names), labels) == ["x", "y"]
+
+
 def test_a_flag_or_the_first_reading_keeps_a_copy(caplog):
     frame = HONEST.assign(copy=NAMES[LABELS])
     assert features(frame, category_columns="copy") == ["x", "y", "copy"]

@@ -146,3 +146,17 @@ def test_the_digest_is_of_the_file_before_it_was_read(saved, monkeypatch):
 
     monkeypatch.setattr(loading, "read_source", read_and_edit)
     assert load_dataset(path).origin_digest == before
+
+
+def test_verified_rows_change_the_fingerprint():
+    def fingerprint(verified):
+        return load_dataset(TABLE.assign(ok=verified), verified_column="ok").train.fingerprint()
+
+    assert fingerprint(False) == load_dataset(TABLE).train.fingerprint() != fingerprint(ROWS < 5)
+
+
+@pytest.mark.parametrize("options", [{}, {"id_column": "id"}])
+def test_a_caller_with_its_own_features_needs_only_labels(saved, options):
+    path = saved(TABLE[["label"]].assign(id=ROWS))
+    data = read_dataset(path, reading=2, needs_features=False, validation_fraction=0, **options)
+    assert data.train.inputs.values.ravel().tolist() == ROWS.tolist()
