@@ -40,6 +40,8 @@ def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples 
         log.warning("The classes are too small to spare rows for validation.")
         return examples, None
     shuffled = np.random.default_rng([options.seed, *b"split"]).permutation(len(examples))
+    if examples.verified is not None:  # the few sure labels do most good in training
+        shuffled = shuffled[np.argsort(examples.verified[shuffled], kind="stable")]
     held_out, is_alone = np.zeros(len(examples), bool), np.ones(len(examples), bool)
     if examples.groups is not None and options.reading > 1:
         groups = firsts_of(examples.groups)

@@ -9,9 +9,9 @@ from sgn_tf.auditing.checks import Issue, count_of
 from sgn_tf.auditing.checks.survey import Survey
 
 _LEAST_REMOTENESS = 1.75
-# Every dataset has its most remote rows. They are listed only as far as a normal distribution
-# would account for no more than this share of them.
-_MOST_BY_CHANCE = 0.6
+# Every dataset has its most remote rows. They are listed only as far as they outnumber those of a
+# normal distribution: by this factor, and by this many standard errors on top.
+_EXCESS, _STANDARD_ERRORS = 1.25, 3.5
 
 
 class Outliers:
@@ -22,7 +22,8 @@ class Outliers:
         order = order[(remote[order] > _LEAST_REMOTENESS) & ~survey.is_blank[order]]
         by_chance = len(remote) * ndtr(-remote[order])
         counts = np.arange(1, len(order) + 1)
-        for position in order[: counts[by_chance <= _MOST_BY_CHANCE * counts].max(initial=0)]:
+        are_many = counts >= _EXCESS * by_chance + _STANDARD_ERRORS * by_chance**0.5
+        for position in order[: counts[are_many].max(initial=0)]:
             yield Issue(int(position), "outlier", float(outlier_scores(remote[position])))
 
     def describe(self, issues: Sequence[Issue], survey: Survey) -> str | None:

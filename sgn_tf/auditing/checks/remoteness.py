@@ -37,14 +37,23 @@ def remoteness(features: Any, labels: np.ndarray) -> np.ndarray:
     x = x - np.median(x[:: len(x) // 1000 + 1], axis=0)
     alone = _loneliness(x, labels)
     both = _standardised(alone + _standardised(_misfit(x, labels)).clip(-3, 3))
-    return np.maximum(both, alone - 1).astype(np.float32)
+    return _sparing_small_classes(np.maximum(both, alone - 1), labels)
 
 
 def oddness(traits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """As `remoteness`, from a few traits that tell junk from examples, but not class from class."""
     low, high = np.percentile(traits, [10, 90], axis=0)
     # Only what is well beyond the usual tail counts, since traits know nothing of meaning.
-    return _loneliness((traits / (high - low).clip(0.1)).astype(np.float32), labels) - 1
+    alone = _loneliness((traits / (high - low).clip(0.1)).astype(np.float32), labels)
+    return _sparing_small_classes(alone, labels) - 1
+
+
+def _sparing_small_classes(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """All rows of a small class are remote, so each is measured against the others."""
+    import pandas as pd
+
+    usual = pd.Series(values).groupby(labels).transform("median").to_numpy().clip(0)
+    return (values - usual * (np.bincount(labels)[labels] <= _NEIGHBOURS)).astype(np.float32)
 
 
 def _loneliness(x: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ def spelling_vectors(cells: Iterable[str], column: str, is_text: bool) -> np.nda
     for cell in cells:
         plain = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
         words = (is_text and _WORD.findall(plain)) or [plain]
-        terms = {*words, *map(" ".join, itertools.pairwise(words))}
+        terms = {*words, *map(" ".join, itertools.pairwise([*words, ""]))}
         buckets += sorted(zlib.crc32(t.encode(errors="replace"), salt) % _BUCKETS for t in terms)
         ends.append(len(buckets))
     sizes = np.diff(ends)
