@@ -2,70 +2,149 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+from scipy import sparse
 
 from sgn_tf._util.errors import require, some
+from sgn_tf._util.paths import existing_path
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf._util.validation import check_number
+from sgn_tf.auditing.concluding import conclude, decisions_in, stored_round
+from sgn_tf.auditing.decisions import Decision
 from sgn_tf.auditing.evidence import Evidence
-from sgn_tf.auditing.result import LabelAudit, conclude
+from sgn_tf.auditing.result import LabelAudit
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.labels import as_labels
 from sgn_tf.data.options import OPTIONS, READING
 from sgn_tf.formats.loading import read_dataset
+from sgn_tf.own_model import own_evidence, request_of
 from sgn_tf.runs.directory import RunDirectory
-
-if TYPE_CHECKING:
-    from sgn_tf.classifier import Classifier
-    from sgn_tf.training.fitting import Fitted
 
 
 def audit_labels(
-    data: Any,
-    model: Classifier | None = None,
+    data: Any = None,
+    model: Any = None,
     *,
     labels: Any = None,
     folds: int | None = None,
     run_dir: str | Path | None = None,
+    probabilities: Any = None,
+    embeddings: Any = None,
+    decisions: Any = None,
     **options: Any,
 ) -> LabelAudit:
-    """Ranks every training and validation row by how likely its label is wrong.
+    """Gives every training and validation label a probability of being wrong, and a verdict.
 
     Args:
-        data: A `Dataset`, or anything that `load_dataset` reads.
-        model: A classifier that was trained on `data`. One that is not yet trained is trained
-            first. The default is a new `Classifier()`.
+        data: A `Dataset`, or anything that `load_dataset` reads. With `labels`, and either
+            `probabilities` or `embeddings`, it can be left out.
+        model: A `Classifier` that was trained on `data`, or that is to be; the default is a new
+            one. Or any scikit-learn classifier, of which copies are cross-validated.
         labels: The labels, if `data` holds inputs alone.
-        folds: Judges each row by a model that never saw it, which takes this many more trainings.
+        folds: Judges each row by a `model` that never saw it, which takes this many more trainings.
         run_dir: Where the run and the audit's files go, as with `sgn audit`. Without it, nothing
             is written.
+        probabilities: Held-out probabilities from your own model, with a column for each class:
+            an array, a DataFrame or a file. Nothing is then trained.
+        embeddings: Your own features, a row for each of `data`: an array or an `.npy` file.
+        decisions: A review's decisions, which verify labels and complete the spot check: a file, a
+            DataFrame or a list of them.
         **options: Those of `load_dataset`, such as `label_column`, and those of `Classifier.fit`,
             such as `epochs`.
     """
+    check_number("folds", folds, 2, whole=True)
+    is_estimator = hasattr(model, "get_params") and hasattr(model, "fit")
+    is_given = probabilities is not None or embeddings is not None
+    run = None if run_dir is None else RunDirectory(run_dir)
+    reading = {n: v for n, v in options.items() if n in ("test_data", *OPTIONS)}
+    training = {n: v for n, v in options.items() if n not in reading or n == "seed"}
+    if isinstance(data, Dataset):
+        unused = [name for name in reading if name != "seed"] + ["labels"] * (labels is not None)
+        require(not unused, f"The dataset is already loaded, so {some(unused)} cannot apply.")
+    require(
+        data is not None or (labels is not None and is_given),
+        "Give the data to audit, or else labels=... with probabilities=... or embeddings=....",
+    )
+    index = _index_of(data, labels, probabilities)
+    if not (is_given or is_estimator):
+        with holding(run):
+            evidence = _trained(data, labels, model, run, reading, training, decisions)
+            evidence.retrainings = folds
+            return _concluded(evidence, decisions, run, index)
+
+    require(
+        model is None or is_estimator,
+        "A Classifier reads the data, not probabilities or embeddings.",
+    )
+    require(probabilities is None or model is None, "Give probabilities or a model, not both.")
+    unused = [name for name in training if name != "seed"] + ["folds"] * bool(
+        folds and not is_estimator
+    )
+    require(not unused, f"No network is trained, so {some(unused)} cannot apply.")
+    has_inputs = data is not None and not sparse.issparse(data)
+    if isinstance(data, Dataset):
+        dataset = data
+    else:
+        inputs = data if has_inputs else np.arange(len(as_labels(labels)), dtype=np.float64)
+        reading = {"validation_fraction": 0, **reading}
+        dataset = read_dataset(
+            inputs, labels, reading=READING, needs_features=not is_given, **reading
+        )
+    evidence = own_evidence(dataset, probabilities, embeddings, model, data)
+    evidence.retrainings, evidence.has_inputs = folds, has_inputs and evidence.has_inputs
+    with holding(run):
+        return _concluded(evidence, decisions, run, index, request_of(dataset, embeddings))
+
+
+def holding(run: RunDirectory | None) -> AbstractContextManager[None]:
+    """Keeps other processes out of the run. In a cluster the chief locks each step by itself."""
+    return run.reserved() if run and "TF_CONFIG" not in os.environ else nullcontext()
+
+
+def is_chief(evidence: Evidence) -> bool:
+    if evidence.model is None:
+        return True
+    from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
+
+    return Cluster(evidence.model.strategy or default_strategy()).is_chief
+
+
+def _trained(
+    data: Any,
+    labels: Any,
+    model: Any,
+    run: RunDirectory | None,
+    reading: dict[str, Any],
+    training: dict[str, Any],
+    decisions: Any,
+) -> Evidence:
     start_tensorflow()
     from sgn_tf.classifier import Classifier, trained_model
 
     model = Classifier() if model is None else model
     require(
         isinstance(model, Classifier),
-        f"The model must be a Classifier, not {type(model).__name__}. Give labels as labels=...",
+        f"The model must be a Classifier or a scikit-learn classifier, not {type(model).__name__}. "
+        "Give labels as labels=...",
     )
-    check_number("folds", folds, 2, whole=True)
     fitted = trained_model(model)
-    reading = {n: v for n, v in options.items() if n in ("test_data", *OPTIONS)}
-    training = {n: v for n, v in options.items() if n not in reading or n == "seed"}
     unused = [name for name in training if name != "seed"] if fitted else []
     require(not unused, f"The model is already trained, so {some(unused)} cannot apply.")
-    if isinstance(data, Dataset):
-        unused = [name for name in reading if name != "seed"] + ["labels"] * (labels is not None)
-        require(not unused, f"The dataset is already loaded, so {some(unused)} cannot apply.")
-    else:
+    if not isinstance(data, Dataset):
         # The same seed holds out the same validation rows as `fit` did.
         seed = fitted.plan.training.seed if fitted else 0
         rules = fitted.options.reading if fitted else READING
         data = read_dataset(data, labels, reading=rules, **{"seed": seed, **reading})
     if not fitted:
-        fitted = trained_model(model.fit(data, run_dir=run_dir, **training))
+        _decided(decisions, data)  # a fault in them is named before the training, not after it
+        fitted = trained_model(model.fit(data, run_dir=run and run.path, **training))
     assert fitted
     data = data.read_as(fitted.options.reading)
     require(
@@ -73,13 +152,35 @@ def audit_labels(
         f"The model was trained on the classes {some(map(repr, model.class_names), 10)}, but this "
         f"data has {some(map(repr, data.class_names), 10)}. Give a new Classifier, or none.",
     )
-    return audit_with(fitted, data, folds, None if run_dir is None else RunDirectory(run_dir))
+    return Evidence(data, fitted)
 
 
-def audit_with(
-    fitted: Fitted, data: Dataset, folds: int | None, run: RunDirectory | None
+def _concluded(
+    evidence: Evidence, decisions: Any, run: RunDirectory | None, index: Any, request: Any = None
 ) -> LabelAudit:
-    from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
+    decided = _decided(decisions, evidence.dataset)
+    # The decisions answer the spot check of the audit that the person reviewed.
+    stored = stored_round(run, evidence.dataset) if run and decided is not None else None
+    given = {"decided": decided, "stored": stored, "request": request, "index": index}
+    return conclude(evidence, run=run, saves=is_chief(evidence), **given)
 
-    evidence = Evidence(data.read_as(fitted.options.reading), fitted, folds)
-    return conclude(evidence, run, Cluster(fitted.strategy or default_strategy()).is_chief)
+
+def _decided(decisions: Any, dataset: Dataset) -> dict[int, Decision] | None:
+    if decisions is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        files = []
+        for one in decisions if isinstance(decisions, list | tuple) else [decisions]:
+            if hasattr(one, "to_csv"):  # read as a file is, so that the two cannot differ
+                one.to_csv(path := Path(folder, f"decisions-{len(files) + 1}.csv"), index=False)
+            files.append(path if hasattr(one, "to_csv") else existing_path(one))
+        return decisions_in(files, dataset)
+
+
+def _index_of(*candidates: Any) -> Any:
+    """The index of the first that is a DataFrame or a Series."""
+    data = candidates[0]
+    parts: Sequence[Any] = (*data, *candidates[1:]) if isinstance(data, tuple) else candidates
+    found = [part.index for part in parts if hasattr(part, "iloc")]
+    # A table of probabilities may list a file's rows in another order.
+    return found[0] if found and not isinstance(data, str | os.PathLike | Dataset) else None

@@ -7,8 +7,8 @@ import re
 import numpy as np
 from PIL import Image
 
-from sgn_tf.auditing.combining import Verdicts
 from sgn_tf.auditing.result import LabelAudit
+from sgn_tf.auditing.verdicts import RIGHT, WRONG, Verdicts
 from sgn_tf.cli.main import main
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.runs.directory import RunDirectory
@@ -42,19 +42,26 @@ def write_images(root, names=("cat", "dog"), each=6):
     return paths
 
 
+def made_up_verdicts(scores, suggested, flagged, too_small, **others):
+    usual = {"noise_rate": 0.125, "noise_range": (0.1, 0.2), "accuracy": 0.8, "basis": "a test"}
+    return Verdicts(
+        scores=np.array(scores, float),
+        probabilities=np.where(flagged, 0.9, 0.1),
+        verdicts=np.where(flagged, WRONG, RIGHT),
+        suggested=suggested,
+        too_small=too_small,
+        **usual | others,
+    )
+
+
 def made_up_audit(run_dir, data, labels=None, **options):
     """Earlier rows are more suspect. The first five are flagged, in favour of the next class."""
     dataset = load_dataset(data, labels, **options)
     splits = [split for split in (dataset.train, dataset.validation) if split]
     rows = np.concatenate([split.rows for split in splits])
     given = np.concatenate([split.labels for split in splits])
-    verdicts = Verdicts(
-        scores=1 / (1 + rows),
-        suggested=(given + (rows < 5)) % dataset.num_classes,
-        flagged=rows < 5,
-        too_small=np.bincount(given) < 3,
-        noise_rate=0.125,
-        basis="a test",
+    verdicts = made_up_verdicts(
+        1 / (1 + rows), (given + (rows < 5)) % dataset.num_classes, rows < 5, np.bincount(given) < 3
     )
     run = RunDirectory(run_dir)
     audit = LabelAudit(dataset, verdicts, run)
@@ -64,7 +71,9 @@ def made_up_audit(run_dir, data, labels=None, **options):
 
 def previews_by_row(page):
     """What the review page in the file `page` holds for each row."""
-    blocks = re.findall(r'<div hidden id=".*?">(.*)</div>', page.read_text("utf-8"))
+    blocks = re.findall(
+        r'<div hidden id="(?:previews-\d+|audit)">(.*)</div>', page.read_text("utf-8")
+    )
     *previews, audit = map(json.loads, blocks)
     return dict(
         zip(audit["rows"]["row"], (item for block in previews for item in block), strict=True)

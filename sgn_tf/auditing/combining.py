@@ -1,78 +1,58 @@
-"""Turns a model's opinions into a verdict on each given label."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""Turns what the judges said into the odds that each label is wrong."""
 
 import numpy as np
 from scipy.special import logsumexp
 
+from sgn_tf.auditing.hearing import Hearing
 from sgn_tf.estimates.opinions import Opinions
-from sgn_tf.estimates.transitions import Transitions, runner_up_share, surest_half
+from sgn_tf.estimates.transitions import Transitions, runner_up_share
 
-# Later in training a model is more accurate, but has also memorised more of the labels.
-_EARLY_WEIGHT = 0.8
-# A robust model's logits are about twice as far apart as its odds.
-_LEAD_WEIGHT = 0.5
-# The confusions are rough estimates, from the easier rows, so they count for little.
+_NETWORK_SHARE = 0.5
+_MIX_UP_WEIGHT, _SHARPNESS = 0.85, 1.25
+# The most that the bolder reading counts, and the number of rows at which it counts half.
+_BOLDEST, _FEW_ROWS = 0.85, 400
+# In counting suspects, the confusions of the easier rows say little about the harder ones.
 _CONFUSION_WEIGHT = 0.15
 _LEAST_RUNNER_UP_SHARE = 0.2
-# The weights above suit the early logits of up to this many classes.
-_FEW_CLASSES = 10
-_FEWEST_ROWS_TO_JUDGE = 8
-# Below this size, a class that the model never recognises says more of the model than the labels.
-_FEWEST_ROWS_TO_LEARN = 50
 
 
-@dataclass(frozen=True, eq=False)
-class Verdicts:
-    scores: np.ndarray  # [N]; higher is more suspect
-    suggested: np.ndarray  # [N] classes
-    flagged: np.ndarray  # [N]
-    too_small: np.ndarray  # [K]; classes with too few rows to judge
-    noise_rate: float  # the estimated share of wrong labels
-    basis: str  # which predictions were used
+def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
+    """Each rival's log-odds of being the true class, against the given label.
+
+    The posterior allows only for noise that also strikes the easiest rows. That is the safe
+    reading of a table, whose columns seldom settle the class. Where the input shows its class and
+    the judges are good, a disagreement on a hard row is evidence too. So it is among few rows,
+    whose easiest are too few to measure the noise by.
+    """
+    if heard.consensus:
+        return heard.consensus
+    if not heard.knows or not (judge := heard.prior or heard.network):
+        return None
+    if heard.prior and heard.network:
+        judge = heard.prior.mixed(heard.network, _NETWORK_SHARE)
+    bold = _taking_disagreement_seriously(judge, heard.network or judge, num_classes)
+    if heard.posterior is None:
+        return bold
+    skill = np.clip((heard.sureness - 0.55) / 0.2, 0, 1)
+    fewness = _FEW_ROWS / (_FEW_ROWS + len(judge.labels))
+    return heard.posterior.mixed(bold, max(_BOLDEST * heard.plainness * skill, fewness))
 
 
-def suspicion(opinions: Opinions, num_classes: int, logit_scale: float) -> np.ndarray:
-    """Roughly the log-odds that a label is wrong: that its row's class is one of the rivals."""
+def _taking_disagreement_seriously(
+    judge: Opinions, counter: Opinions, num_classes: int
+) -> Opinions:
+    """Ranks by Bayes' rule, and shifts the odds until as many are above 0 as `counter` suspects."""
+    mix_ups = Transitions.estimate(judge, num_classes).mix_ups(judge.rivals, judge.labels[:, None])
+    leads = judge.leads + np.float32(_MIX_UP_WEIGHT * mix_ups)
+    ours, theirs = np.sort(leads.max(axis=1)), np.sort(suspicion(counter, num_classes))
+    edge = min(np.searchsorted(theirs, 0), len(theirs) - 1)
+    return judge.with_leads(_SHARPNESS * (leads - ours[edge]) + np.float32(theirs[edge]))
+
+
+def suspicion(opinions: Opinions, num_classes: int) -> np.ndarray:
+    """Roughly the log-odds that a label is wrong, if people's mistakes are of the usual kind."""
     given, transitions = opinions.labels[:, None], Transitions.estimate(opinions, num_classes)
     mix_ups = np.log(transitions(opinions.rivals, given) / transitions(given, given))
-    # A model that calibration found timid, as with many classes, would otherwise flag nothing.
-    odds = _LEAD_WEIGHT * max(logit_scale, 1) * opinions.leads
-    return logsumexp(odds + _CONFUSION_WEIGHT * mix_ups, axis=1)
-
-
-def _on_final_scale(early: Opinions, final: Opinions, num_classes: int) -> Opinions:
-    """With many classes, an early model ranks them well while its logits are still near zero."""
-    if num_classes <= _FEW_CLASSES:
-        return early
-    early_spread, final_spread = early.spread, final.spread
-    if not 0 < early_spread < final_spread:
-        return early
-    stretch = (final_spread / early_spread) ** (1 - _FEW_CLASSES / num_classes)
-    return early._replace(leads=stretch * early.leads)
-
-
-def verdicts_of(
-    final: Opinions,
-    early: Opinions | None,
-    num_classes: int,
-    basis: str,
-    logit_scale: float = 1.0,
-    others: Sequence[Opinions] = (),
-) -> Verdicts:
-    labels, early = final.labels, _on_final_scale(early or final, final, num_classes)
-    scores = _EARLY_WEIGHT * suspicion(early, num_classes, logit_scale)
-    scores += (1 - _EARLY_WEIGHT) * suspicion(final, num_classes, logit_scale)
-    scores = np.mean([scores, *(suspicion(other, num_classes, 1) for other in others)], axis=0)
     # Where wrong labels ignore what a row looks like, a near miss is the model's own.
-    scores += np.log(max(runner_up_share(early), _LEAST_RUNNER_UP_SHARE))
-    suggested = np.where((scores > 0) & ~final.disagrees, early.predicted, final.predicted)
-    sizes = np.bincount(labels, minlength=num_classes)
-    recognised = np.bincount(labels[suggested == labels], minlength=num_classes) > 0
-    too_small = sizes < np.where(recognised, _FEWEST_ROWS_TO_JUDGE, _FEWEST_ROWS_TO_LEARN)
-    flagged = (scores > 0) & (suggested != labels) & ~too_small[labels]
-    scores = np.where(flagged, scores, np.minimum(scores, 0))  # flagged rows come first
-    # The surest rows understate the noise, and the flags include the model's own mistakes.
-    noise_rate = (min(surest_half(early).disagrees.mean(), flagged.mean()) + flagged.mean()) / 2
-    return Verdicts(scores, suggested, flagged, too_small, float(noise_rate), basis)
+    near_misses = np.log(max(runner_up_share(opinions), _LEAST_RUNNER_UP_SHARE))
+    return logsumexp(opinions.leads + _CONFUSION_WEIGHT * mix_ups, axis=1) + near_misses

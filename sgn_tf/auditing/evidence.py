@@ -2,28 +2,65 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from sgn_tf._util.errors import require
-from sgn_tf.auditing.record import audited_splits
+from sgn_tf.auditing.identity import audited_splits
+from sgn_tf.auditing.rounds import Known, joined
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.learners.patches import Patches, is_picture
+from sgn_tf.learners.problem import Matrix, Problem
+
+_VALUES_AT_ONCE = 30_000_000
+_MOST_PICTURES = 200_000
 
 
 @dataclass(eq=False)
 class Evidence:
-    """Arrays cover the training rows, followed by the validation rows."""
+    """Arrays cover the training rows, followed by the validation rows.
+
+    Those that the user gave go on with the unlabelled rows, where they have them.
+    """
 
     dataset: Dataset
     model: Any = None  # a `Fitted`, which this layer cannot import
-    retrainings: int | None = None  # how many folds the user wants the model trained on
+    retrainings: int | None = None  # how many folds the user asked for
+    probabilities: np.ndarray | None = None  # from the user's own model
+    embeddings: Matrix | None = None
+    estimator: Any = None  # a scikit-learn classifier
+    estimator_inputs: tuple[Any, ...] = ()  # functions that give the rows in a form it may read
+    has_inputs: bool = True  # whether the dataset holds more than labels
+    remarks: Sequence[str] = ()  # warnings about what the user gave
+    reviewed: Known | None = None
+
+    @property
+    def known(self) -> Known:
+        self.reviewed = self.reviewed or Known.of(self.dataset)
+        return self.reviewed
+
+    @property
+    def can_learn(self) -> bool:
+        """Whether any judge could be fitted again, to other labels."""
+        return any(part is not None for part in (self.model, self.embeddings, self.estimator))
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.known.labels
+
+    @property
+    def seed(self) -> int:
+        return self.dataset.options.get("seed", 0)
 
     @cached_property
-    def labels(self) -> np.ndarray:
-        return np.concatenate([split.labels for split in audited_splits(self.dataset)])
+    def groups(self) -> np.ndarray | None:
+        return None if self.dataset.train.groups is None else joined(self.dataset, "groups", -1)
 
     @cached_property
     def content_keys(self) -> list[bytes]:
@@ -32,16 +69,50 @@ class Evidence:
         ]
 
     @cached_property
-    def features(self) -> np.ndarray:
-        """[N, D], as the network reads them."""
-        return np.concatenate([self.model.features(s.inputs) for s in audited_splits(self.dataset)])
+    def features(self) -> Matrix | None:
+        """[N, D], dense or sparse. No label has shaped them."""
+        if self.embeddings is not None:
+            return self.embeddings[: len(self.labels)]
+        if self.model is None:
+            return None
+        inputs = [split.inputs for split in audited_splits(self.dataset)]
+        if is_picture(self.model.input_shape):
+            return self._described(inputs) if len(self.labels) <= _MOST_PICTURES else None
+        parts = list(map(self.model.features, inputs))
+        return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
-    def folds(self, count: int, rows: int | None = None) -> list[np.ndarray]:
-        """The first `rows` positions, dealt out class by class so that each fold gets its share."""
-        labels = self.labels[:rows]
-        require(2 * count <= len(labels), f"{len(labels):,} rows are too few for {count:,} folds.")
-        shuffled = np.random.default_rng([self.model.plan.training.seed, 3]).permutation(
-            len(labels)
+    @property
+    def problem(self) -> Problem:
+        """The features, with the labels to learn from and the folds to hold out."""
+        classes = self.dataset.num_classes
+        return Problem(self.features, self.known.taught, classes, self.groups, self.seed)
+
+    @cached_property
+    def remoteness(self) -> np.ndarray | None:
+        from sgn_tf.auditing.checks.remoteness import remoteness
+
+        return None if self.features is None else remoteness(self.features, self.labels)
+
+    @property
+    def plainness(self) -> float:
+        """1 where a person could tell each class from its input, and 0 where that is unlikely."""
+        if self.has_inputs and self.dataset.train.inputs.show_their_class:
+            return 1.0
+        return 0.0 if self.has_inputs and self.embeddings is None else 0.5
+
+    def _described(self, parts: list[Inputs]) -> np.ndarray:
+        shape = self.model.input_shape
+        size = max(_VALUES_AT_ONCE // math.prod(shape), 1)
+
+        def pictures(inputs: Inputs, positions: np.ndarray) -> np.ndarray:
+            return self.model.features(inputs.take(positions)).reshape(-1, *shape)
+
+        sample = np.unique(np.linspace(0, len(parts[0]) - 1, min(size, 200)).astype(int))
+        patches = Patches.fit(pictures(parts[0], sample))
+        return np.concatenate(
+            [
+                patches.describe(pictures(inputs, positions))
+                for inputs in parts
+                for positions in np.array_split(np.arange(len(inputs)), -(-len(inputs) // size))
+            ]
         )
-        dealt = shuffled[np.argsort(labels[shuffled], kind="stable")]
-        return [dealt[fold::count] for fold in range(count)]

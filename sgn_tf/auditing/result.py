@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sgn_tf._util.files import write_csv, write_json
-from sgn_tf._util.lazy import each
-from sgn_tf.auditing.checks import CHECKS, Issue
-from sgn_tf.auditing.combining import Verdicts
-from sgn_tf.auditing.decisions import label_cells
-from sgn_tf.auditing.evidence import Evidence
-from sgn_tf.auditing.judges import combined, hear
-from sgn_tf.auditing.page.writing import previews_of, write_review
-from sgn_tf.auditing.record import FORMAT_VERSION, AuditRecord, audited_splits
+from sgn_tf._util.validation import check_choice
+from sgn_tf.auditing.checks.health import Health
+from sgn_tf.auditing.decisions import Decision
+from sgn_tf.auditing.identity import audit_id
+from sgn_tf.auditing.page import write_page
+from sgn_tf.auditing.record import FORMAT_VERSION, AuditRecord
+from sgn_tf.auditing.rounds import joined
 from sgn_tf.auditing.summary import describe_audit, summarize_audit
+from sgn_tf.auditing.verdicts import VERDICTS, Verdicts
 from sgn_tf.data.dataset import Dataset, Skipped
-from sgn_tf.estimates.opinions import load_opinions, save_opinions
 from sgn_tf.runs.directory import RunDirectory
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_OTHER_TABLES = ("spot_check", "issues", "unlabelled", "annotators")
 
 
 class LabelAudit:
@@ -39,25 +41,21 @@ class LabelAudit:
         dataset: Dataset,
         verdicts: Verdicts,
         run: RunDirectory | None = None,
-        issues: Sequence[Issue] = (),
+        health: Health | None = None,
+        decisions: Mapping[int, Decision] | None = None,
+        index: pd.Index | None = None,
     ) -> None:
-        self._verdicts, self._run, self._skipped = verdicts, run, dataset.skipped
-        self._issues = issues
-        self._splits = audited_splits(dataset)
-        self._record = record = AuditRecord.of(dataset)
-        self._labels = np.array(record.labels)
-        self._order = np.lexsort((np.array(record.rows), -verdicts.scores))
-        clean = np.concatenate(
-            [
-                np.full(len(s), -1) if s.clean_labels is None else s.clean_labels
-                for s in self._splits
-            ]
-        )
+        self._dataset, self._verdicts, self._run, self._index = dataset, verdicts, run, index
+        self._health, self._decisions = health or Health({}, {}, {}, None), decisions or {}
+        self._rows, self._labels = joined(dataset, "rows"), joined(dataset, "labels")
+        self._order = np.lexsort((self._rows, -verdicts.scores))
+        clean = joined(dataset, "clean_labels", -1)
         self.summary: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
-            "audit_id": record.audit_id,
+            "audit_id": audit_id(dataset),
             "skipped": len(dataset.skipped),
-            **summarize_audit(verdicts, self._labels, record.class_names, clean),
+            **summarize_audit(verdicts, self._labels, dataset.class_names, clean),
+            **self._health.summary,
         }
 
     @property
@@ -65,100 +63,91 @@ class LabelAudit:
         """The estimated share of wrong labels, from 0 to 1."""
         return self.summary["noise_rate"]
 
+    @property
+    def noise_range(self) -> tuple[float, float]:
+        """Where that share probably lies. After a spot check, this is a 95% interval."""
+        return self._verdicts.noise_range
+
     def __len__(self) -> int:
         return len(self._order)
 
     def __repr__(self) -> str:
         return describe_audit(self.summary)
 
-    def to_frame(self) -> pd.DataFrame:
-        """The columns of `labels.csv`, most suspect first."""
+    def to_frame(self, table: str = "labels") -> pd.DataFrame:
+        """The columns of `labels.csv`, most suspect first, or of another of the audit's tables.
+
+        Where the data was a DataFrame, each row keeps its index.
+        """
         import pandas as pd
 
-        return pd.DataFrame(self._columns())
+        check_choice("table", table, ("labels", *_OTHER_TABLES))
+        frame = pd.DataFrame(self._labels_table() if table == "labels" else self._others.get(table))
+        if self._index is not None and "row" in frame:
+            index = self._index[frame["row"].to_numpy(int)]
+            # pandas refuses to sort or merge by a name that is both a column's and the index's.
+            frame.index = index.set_names([None if n in frame else n for n in index.names])
+        return frame
 
     def to_csv(self, path: str | Path) -> None:
-        columns = self._columns()
-        columns["flagged"] = ["true" if flag else "false" for flag in columns["flagged"]]
-        write_csv(Path(path).expanduser(), list(columns), zip(*columns.values(), strict=True))
+        _write_table(Path(path).expanduser(), self._labels_table())
 
     def to_html(self, path: str | Path) -> None:
         """Writes the review page, which works offline."""
-        record, verdicts, order = self._record, self._verdicts, self._order
-        rows = {
-            "row": np.array(record.rows)[order].tolist(),
-            "id": [record.ids[position] for position in order],
-            "label": self._labels[order].tolist(),
-            "suggested": verdicts.suggested[order].tolist(),
-            "score": verdicts.scores[order].astype(float).round(3).tolist(),
-            "flagged": verdicts.flagged[order].astype(int).tolist(),
-        }
-        previews = previews_of([split.inputs for split in self._splits], order)
-        write_review(Path(path).expanduser(), self._page_facts(), rows, previews)
+        tables = {"labels": self._labels_table(), **self._others}
+        parts = self._dataset, self._record, self.summary, tables, self._run, self._decisions
+        write_page(Path(path).expanduser(), *parts)
 
-    def _columns(self) -> dict[str, list[Any]]:
-        verdicts, order = self._verdicts, self._order
-        names = np.array(self._record.class_names, dtype=object)
+    @cached_property
+    def _record(self) -> AuditRecord:
+        return AuditRecord.of(self._dataset)
+
+    @cached_property
+    def _others(self) -> dict[str, Mapping[str, list[Any]]]:
+        if (check := self._verdicts.spot_check) is None:
+            return dict(self._health.tables)
+        drawn = check.positions[np.argsort(self._rows[check.positions])]
+        columns = {"row": self._rows, "id": joined(self._dataset, "ids")}
+        sample = {name: values[drawn].tolist() for name, values in columns.items()}
+        return {"spot_check": sample, **self._health.tables}
+
+    def _labels_table(self) -> dict[str, list[Any]]:
+        verdicts, names = self._verdicts, np.array(self._dataset.class_names, dtype=object)
+        suggested = names[verdicts.suggested]
+        for at in np.flatnonzero(np.isin(self._rows, list(self._decisions))):
+            label, by_person, _ = self._decisions[self._rows[at]]
+            if by_person and label is not None:  # it can be a class that the reviewer added
+                suggested[at] = label
         columns = {
-            "row": np.array(self._record.rows),
-            "id": np.concatenate([split.ids.astype(object) for split in self._splits]),
+            "row": self._rows,
+            "id": joined(self._dataset, "ids"),
             "label": names[self._labels],
-            "suggested_label": names[verdicts.suggested],
+            "suggested_label": suggested,
             "score": verdicts.scores,
             "flagged": verdicts.flagged,
+            "probability": verdicts.probabilities,
+            "verdict": np.array(VERDICTS, dtype=object)[verdicts.verdicts],
+            **self._health.columns,
         }
-        return {name: values[order].tolist() for name, values in columns.items()}
-
-    def _page_facts(self) -> Mapping[str, Any]:
-        record, summary = self._record, self.summary
-        cells = label_cells(record.class_names)
-        command = None
-        if self._run is not None:
-            place = shlex.quote(str(self._run.path))
-            command = f"sgn audit --run-dir {place} --apply decisions.csv --output corrected.csv"
-        return {
-            "id": record.audit_id,
-            "title": Path(record.options.get("data") or "").name,
-            "total": summary["rows"],
-            "flagged": summary["flagged"],
-            "noiseRate": summary["noise_rate"],
-            "basis": summary["basis"],
-            "classes": [
-                {**item, "label": str(item["label"]), "cell": cell}
-                for item, cell in zip(summary["classes"], cells, strict=True)
-            ],
-            "imageRoot": record.image_root and Path(record.image_root).as_uri(),
-            "command": command,
-        }
+        return {name: values[self._order].tolist() for name, values in columns.items()}
 
     def _save(self, run: RunDirectory) -> None:
         self.to_csv(run.audit / "labels.csv")
         # A reused run lists what was unusable when it began.
-        write_csv(run.skipped, Skipped._fields, self._skipped)
-        rows, ids = self._record.rows, dict(enumerate(self._record.ids))
-        found = (
-            (rows[at], ids[at], *what, ids.get(-1 if other is None else other))
-            for at, *what, other in self._issues
-        )
-        write_csv(run.audit / "issues.csv", ["row", "id", "issue", "score", "other_id"], found)
+        write_csv(run.skipped, Skipped._fields, self._dataset.skipped)
+        for name in _OTHER_TABLES:
+            if name in self._others:
+                _write_table(run.audit / f"{name}.csv", self._others[name])
+            else:
+                (run.audit / f"{name}.csv").unlink(missing_ok=True)
         self._record.write(run)
         write_json(run.audit / "summary.json", self.summary)
         self.to_html(run.audit / "review.html")
 
 
-def conclude(evidence: Evidence, run: RunDirectory | None, saves: bool = True) -> LabelAudit:
-    """Without a model, the judges' opinions are those that the run's last audit stored."""
-    dataset, path = evidence.dataset, run and run.audit / "evidence.npz"
-    if evidence.model is None:
-        assert run and path
-        heard, scale = load_opinions(path), run.read_metrics()["logit_scale"]
-    else:
-        heard, scale = hear(evidence), evidence.model.logit_scale
-    verdicts = combined(heard, dataset.num_classes, scale, evidence.retrainings)
-    issues = [issue for check in each(CHECKS) for issue in check().find(evidence)]
-    audit = LabelAudit(dataset, verdicts, run, issues)
-    if run and path and saves:
-        audit._save(run)
-        if not evidence.retrainings:
-            save_opinions(path, heard)
-    return audit
+def _write_table(path: Path, table: Mapping[str, list[Any]]) -> None:
+    columns = dict(table)
+    if "flagged" in columns:
+        columns["flagged"] = ["true" if flag else "false" for flag in columns["flagged"]]
+        columns["probability"] = [None if math.isnan(p) else p for p in columns["probability"]]
+    write_csv(path, list(columns), zip(*columns.values(), strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -9,12 +10,23 @@ from typing import Any
 import numpy as np
 
 from sgn_tf._util.errors import some
-from sgn_tf.auditing.combining import Verdicts
+from sgn_tf.auditing.verdicts import VERDICTS, Verdicts
 from sgn_tf.runs.directory import Record
 
 _MOST_CLASSES_SHOWN = 20
-_MOST_CONFUSIONS_SHOWN = 8
+_MOST_CONFUSIONS_SHOWN = 6
 _WIDEST_NAME = 30
+_WIDTH = 90
+
+_OTHER_VERDICTS = {
+    "disputed": "disputed: the model disagrees, but may be the one at fault.",
+    "verified": "verified by a person.",
+    "unjudged": "not judged.",
+}
+UNSEEN_MISTAKES = (
+    "A mistake that labellers make consistently cannot be seen from the data, and is in none of "
+    "these figures."
+)
 
 
 def summarize_audit(
@@ -27,6 +39,7 @@ def summarize_audit(
     pairs = Counter(
         zip(labels[flagged].tolist(), verdicts.suggested[flagged].tolist(), strict=True)
     )
+    counts = np.bincount(verdicts.verdicts, minlength=len(VERDICTS))
     return {
         "rows": len(labels),
         "flagged": int(flagged.sum()),
@@ -43,6 +56,12 @@ def summarize_audit(
             for (given, suggested), count in sorted(pairs.items(), key=lambda p: (-p[1], p[0]))
         ],
         "detection": _detection(verdicts, labels, clean_labels),
+        "noise_range": list(verdicts.noise_range),
+        "held_out_accuracy": verdicts.accuracy,
+        "majority_share": float(sizes.max() / len(labels)),
+        "verdicts": dict(zip(VERDICTS, counts.tolist(), strict=True)),
+        "spot_check_done": verdicts.spot_check_done,
+        "warnings": verdicts.warnings + [UNSEEN_MISTAKES] * (not verdicts.spot_check_done),
     }
 
 
@@ -66,18 +85,37 @@ def _detection(verdicts: Verdicts, labels: np.ndarray, clean_labels: np.ndarray)
 
 
 def describe_audit(summary: Record) -> str:
-    rows, flagged = summary["rows"], summary["flagged"]
-    opening = (
-        f"Flagged {flagged:,} of {rows:,} labels ({flagged / rows:.1%}), judged by "
-        f"{summary['basis']}.\nEstimated noise rate: {summary['noise_rate']:.1%}"
-    )
+    rows, flagged, counts = summary["rows"], summary["flagged"], summary["verdicts"]
+    lines = [
+        f"Flagged {flagged:,} of {rows:,} labels ({flagged / rows:.1%}) as wrong.",
+        *(f"{counts[name]:,} {text}" for name, text in _OTHER_VERDICTS.items() if counts[name]),
+        f"Judged by {summary['basis']}.",
+        f"Held-out accuracy: {summary['held_out_accuracy']:.1%} of the given labels (the largest "
+        f"class has {summary['majority_share']:.1%})",
+        _describe_rate(summary),
+    ]
     parts = [
-        opening,
+        "\n".join(map(_wrapped, lines)),
+        *map(_wrapped, summary["warnings"]),
         _describe_classes(summary["classes"]),
         _describe_confusions(summary["confusions"]),
+        "\n".join(map(_wrapped, summary.get("health", []))),
         _describe_detection(summary["detection"]),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _describe_rate(summary: Record) -> str:
+    rate, limits = summary["noise_rate"], "{:.1%} to {:.1%}".format(*summary["noise_range"])
+    if summary["spot_check_done"]:
+        return f"Noise rate, by the spot check: {rate:.1%} (95% interval {limits})"
+    if summary["verdicts"]["unjudged"] > summary["rows"] / 2:
+        return "Estimated noise rate: unknown"
+    return f"Estimated noise rate: {rate:.1%} (range {limits})"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
 def _describe_classes(classes: list[Record]) -> str:

@@ -2,19 +2,27 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
+from sgn_tf.auditing.summary import UNSEEN_MISTAKES
+from sgn_tf.auditing.verdicts import Verdicts
 from sgn_tf.estimates.comparison import Lead
 from sgn_tf.runs.directory import Record
 
 _COLUMNS = {"validation_accuracy": "Validation (given labels)", "test_accuracy": "Test"}
-# A model's own mistakes pass for about this much noise.
 _LOOKS_CLEAN = 0.05
-_LOOKS_HOPELESS = 0.45
 
-NO_NOISE_ESTIMATE = "Cross-entropy memorises wrong labels. To count them, train with --method sgn."
+NO_NOISE_ESTIMATE = "Cross-entropy memorises wrong labels. To count them, run `sgn audit`."
 
 
 def accuracy_table(metrics: Mapping[str, Record]) -> str:
-    """One line for each named run."""
+    """One line for each named run, and one for its network where learners have joined that."""
+    metrics = {
+        title: figures
+        for name, run in metrics.items()
+        for title, figures in ((name, run), ("  its network alone", run.get("network")))
+        if figures
+    }
     width = max(len("Accuracy"), *map(len, metrics))
     columns = {key: title for key, title in _COLUMNS.items() if key in next(iter(metrics.values()))}
     lines = ["   ".join([f"{'Accuracy':<{width}}", *(f"{t:>6}" for t in columns.values())])]
@@ -37,19 +45,17 @@ def describe_lead(method: str, lead: Lead, rows: int) -> str:
     )
 
 
-def describe_noise(rate: float, validation_accuracy: float | None) -> str:
-    if rate < _LOOKS_CLEAN:
-        return (
-            f"The labels look mostly right: about {rate:.0%} seem wrong, and some of those will "
-            "be the model's own mistakes."
-        )
+def describe_noise(found: Verdicts, validation_accuracy: float | None = None) -> str:
+    if np.isnan(found.probabilities).mean() > 0.5:
+        return " ".join(["The share of wrong labels is unknown.", *found.warnings])
+    low, high = found.noise_range
     text = (
-        f"About {rate:.0%} of the labels look wrong. Unless the validation labels were checked, "
-        "they understate the accuracy."
+        f"An estimated {found.noise_rate:.0%} of the labels are wrong (range {low:.0%} to "
+        f"{high:.0%}: the high end counts every label that held-out models miss). {UNSEEN_MISTAKES}"
     )
-    # Noise alone leaves a good model agreeing with nearly all the right labels.
-    is_weak = validation_accuracy is not None and validation_accuracy < 0.8 * (1 - rate)
-    if is_weak or rate > _LOOKS_HOPELESS:
+    if found.noise_rate >= _LOOKS_CLEAN:
+        text += " Unless the validation labels were checked, they understate the accuracy."
+    if found.is_weak:
         text += (
             " The model misses so many rows that its own mistakes may pass for wrong labels. Try "
             "more --epochs, `sgn tune` or, for photographs, a pretrained --backbone."

@@ -3,26 +3,55 @@
 from __future__ import annotations
 
 import argparse
+import hashlib
 import os
-from typing import TYPE_CHECKING
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from sgn_tf._util.errors import require
+from sgn_tf._util.errors import require, some
+from sgn_tf._util.files import to_json
+from sgn_tf._util.paths import existing_path
 from sgn_tf._util.progress import log
 from sgn_tf._util.validation import check_number
 from sgn_tf.cli import apply
 from sgn_tf.cli.flags import add_training_flags, read_job, start
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.data.options import READING
+from sgn_tf.data.description import describe_dataset
+from sgn_tf.data.options import OPTIONS, READING
 from sgn_tf.runs.directory import RunDirectory
 
 if TYPE_CHECKING:
     from sgn_tf.auditing.result import LabelAudit
 
+_DATA_FLAGS = ("data", "test_data", *OPTIONS)
+_FILES = {
+    "labels.csv": "All rows, most suspect first:",
+    "issues.csv": "Other faults:",
+    "unlabelled.csv": "Suggestions for the unlabelled:",
+    "annotators.csv": "Each annotator's accuracy:",
+    "review.html": "Review them in a browser:",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_training_flags(parser)
     add = parser.add_argument_group("audit").add_argument
-    add("--folds", metavar="N", type=int, help="judge by cross-validation: N more trainings")
+    add("--folds", metavar="N", type=int, help="cross-validate the network: N more trainings")
+    add(
+        "--probabilities",
+        metavar="FILE",
+        help="held-out probabilities from your own model: a table with a column per class, or .npy",
+    )
+    add("--embeddings", metavar="FILE.npy", help="your own features, row by row with --data")
+    add(
+        "--decisions",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="audit again, with a review's decisions as verified labels; repeatable",
+    )
     apply.add_arguments(parser)
 
 
@@ -32,47 +61,124 @@ def run(arguments: argparse.Namespace) -> None:
         return
     require(arguments.output is None, "--output goes with --apply. An audit writes to --run-dir.")
     check_number("--folds", arguments.folds, 2, whole=True)
+    files = list(map(existing_path, arguments.decisions))
     run = arguments.run_dir and RunDirectory(arguments.run_dir)
-    is_alone = not apply.other_flags(arguments, "run_dir", "folds", "plugin")
-    if run and run.finished and is_alone and "TF_CONFIG" not in os.environ:
-        dataset, audit, is_chief = *_audit_finished(run, arguments), True
-    else:
-        recipe, dataset = read_job(arguments)
-        from sgn_tf.label_audit import audit_with
-        from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
-
-        run = run or RunDirectory(recipe.default_run_dir(dataset))
-        fitted = recipe.run(dataset, run.path, overwrite=arguments.overwrite)
-        audit = audit_with(fitted, dataset, arguments.folds, run)
-        is_chief = Cluster(default_strategy()).is_chief
-    if is_chief:
-        print(f"\n{audit}\n")
-        if dataset.skipped:
-            print(f"{f'Skipped ({len(dataset.skipped):,}), with reasons:':<29} {run.skipped}")
-        print(f"All rows, most suspect first: {run.audit / 'labels.csv'}")
-        print(f"Review them in a browser:     {run.audit / 'review.html'}")
-
-
-def _audit_finished(run: RunDirectory, arguments: argparse.Namespace) -> tuple[Dataset, LabelAudit]:
-    """From the evidence of an earlier audit if there is one, which needs no TensorFlow."""
-    from sgn_tf.auditing.evidence import Evidence
-    from sgn_tf.auditing.result import conclude
-    from sgn_tf.formats.loading import read_dataset
-    from sgn_tf.label_audit import audit_with
-
-    options = run.read_record()["data"]["options"]
-    require(
-        "data" in options,
-        f"The run in {run.path} was trained on data in memory. Audit it from Python: "
-        "sgn_tf.audit_labels(data, sgn_tf.Classifier.load(run_dir), run_dir=run_dir).",
+    is_alone = not apply.other_flags(
+        arguments, "run_dir", "folds", "plugin", "decisions", "verbose"
     )
-    dataset = read_dataset(**options, reading=run.reading() or READING)
-    log.info(f"Data:     {dataset}")
+    has_audit = run and (run.finished or run.evidence.exists())
+    if arguments.probabilities or arguments.embeddings:
+        audit, run = _by_own_model(arguments, run, files)
+    elif has_audit and is_alone and "TF_CONFIG" not in os.environ:
+        with run.reserved():
+            audit = _again(arguments, run, files)
+    else:
+        audit, run = _by_training(arguments, run, files)
+    if audit:
+        _report(audit, run)
+
+
+def _by_training(
+    arguments: argparse.Namespace, run: RunDirectory | None, files: list[Path]
+) -> tuple[LabelAudit | None, RunDirectory]:
+    """Only a cluster's chief gets the audit."""
+    recipe, dataset = read_job(arguments)
+    from sgn_tf.auditing.concluding import conclude, decisions_in, stored_round
+    from sgn_tf.auditing.evidence import Evidence
+    from sgn_tf.label_audit import holding, is_chief
+
+    run = run or RunDirectory(recipe.default_run_dir(dataset))
+    dataset = dataset.read_as(None if arguments.overwrite else run.reading())
+    decided = decisions_in(files, dataset)
+    with holding(run):
+        fitted = recipe.run(dataset, run.path, overwrite=arguments.overwrite)
+        evidence = Evidence(dataset, fitted, arguments.folds)
+        stored = stored_round(run, dataset) if files else None
+        saves = is_chief(evidence)
+        audit = conclude(evidence, decided=decided, stored=stored, run=run, saves=saves)
+    return audit if saves else None, run
+
+
+def _by_own_model(
+    arguments: argparse.Namespace, run: RunDirectory | None, files: list[Path]
+) -> tuple[LabelAudit, RunDirectory]:
+    from sgn_tf.label_audit import audit_labels
+
+    own = {name: getattr(arguments, name) for name in ("probabilities", "embeddings")}
+    unused = apply.other_flags(arguments, "run_dir", "decisions", "overwrite", *own, *_DATA_FLAGS)
+    require(not unused, f"No network is trained, so {some(unused)} cannot apply.")
+    require(arguments.data, "--probabilities and --embeddings need --data, which has the labels.")
+    from sgn_tf.formats.loading import read_dataset
+
+    given = {n: v for n in _DATA_FLAGS if (v := getattr(arguments, n, None)) is not None}
+    dataset = read_dataset(**given, validation_fraction=0, reading=READING, needs_features=False)
+    log.info(describe_dataset(dataset))
+    if run is None:
+        paths = [path and str(existing_path(path)) for path in own.values()]
+        digest = hashlib.sha256(to_json([dataset.options, paths]).encode(errors="replace"))
+        name = f"{Path(dataset.options['data']).stem} audit {digest.hexdigest()[:6]}"
+        run = RunDirectory(Path("runs", re.sub(r"[^\w+]+", "-", name)))
+    return audit_labels(dataset, run_dir=run.path, decisions=files or None, **own), run
+
+
+def _again(arguments: argparse.Namespace, run: RunDirectory, files: list[Path]) -> LabelAudit:
+    """From the evidence of an earlier audit where that is enough, which needs no TensorFlow."""
+    from sgn_tf.auditing.concluding import conclude, decisions_in, stored_round
+    from sgn_tf.auditing.evidence import Evidence
+    from sgn_tf.auditing.stored import Stored
+    from sgn_tf.own_model import own_evidence
+
+    last = Stored.load(run.evidence)
+    own = last.request if last and not (arguments.folds and run.finished) else {}
+    dataset = _read_again(run, own or run.read_record()["data"], is_own=bool(own))
+    decided = decisions_in(files, dataset)
+    stored = None if arguments.folds or arguments.plugin else stored_round(run, dataset)
+    if own:
+        require(
+            stored,
+            f"The audit in {run.path} came from your own model, and cannot be repeated with other "
+            "data or flags. Give --data, with --probabilities or --embeddings.",
+        )
+        evidence = own_evidence(dataset, embeddings=own["embeddings"] if files else None)
+        return conclude(evidence, decided=decided, stored=stored, run=run)
     run.check_same_run(None, dataset.to_json())
     log.info(f"The run in {run.path} is finished; using it. --overwrite trains it again.")
-    if (run.audit / "evidence.npz").exists() and not (arguments.folds or arguments.plugin):
-        return dataset, conclude(Evidence(dataset), run)
+    if stored and not files:
+        return conclude(Evidence(dataset), stored=stored, run=run)
     start(arguments)
-    from sgn_tf.training.fitting import Fitted
+    from sgn_tf.training.fitted import Fitted
 
-    return dataset, audit_with(Fitted.load(run), dataset, arguments.folds, run)
+    stored = stored or (stored_round(run, dataset) if files else None)
+    evidence = Evidence(dataset, Fitted.load(run), arguments.folds)
+    return conclude(evidence, decided=decided, stored=stored, run=run)
+
+
+def _read_again(run: RunDirectory, data: dict[str, Any], is_own: bool) -> Dataset:
+    from sgn_tf.formats.loading import read_dataset
+
+    advice = "with the same arguments" if is_own else "with sgn_tf.Classifier.load(run_dir)"
+    require(
+        "data" in data["options"],
+        f"The run in {run.path} was made from data in memory. Audit it from Python: call "
+        f"sgn_tf.audit_labels {advice}, and with run_dir and any decisions.",
+    )
+    rules = data.get("reading", 1)
+    dataset = read_dataset(**data["options"], reading=rules, needs_features=not is_own)
+    log.info(describe_dataset(dataset))
+    return dataset
+
+
+def _report(audit: LabelAudit, run: RunDirectory) -> None:
+    summary, width = audit.summary, max(map(len, _FILES.values()))
+    print(f"\n{audit}\n")
+    if skipped := summary["skipped"]:
+        print(f"{f'Skipped ({skipped:,}), with reasons:':<{width}} {run.skipped}")
+    for name, title in _FILES.items():
+        if (run.audit / name).exists() and (name != "issues.csv" or summary["issues"]):
+            print(f"{title:<{width}} {run.audit / name}")
+    if not summary["spot_check_done"] and (rows := len(audit.to_frame("spot_check"))):
+        print(
+            f"\nTo measure the noise rate, decide the {rows} rows of the page's spot check, "
+            "download the\ndecisions and run: "
+            f"sgn audit --run-dir {shlex.quote(str(run.path))} --decisions decisions.csv"
+        )

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammaln
 
 from sgn_tf._util.quotas import first_of_each_class
 from sgn_tf.estimates.opinions import Opinions
@@ -31,6 +32,38 @@ def noise_ceiling(held_out: Opinions | None) -> float:
         return 1.0
     surest = np.argsort(-held_out.sureness)[: math.ceil(len(held_out.labels) / 2)]
     return min(2 * (held_out.disagrees[surest].sum() + 2) / (len(surest) + 2), 1.0)
+
+
+def noise_floor(held_out: Opinions) -> float:
+    """A share that the wrong labels are unlikely to fall below.
+
+    It is the surest fifth's disagreement, less a margin for chance. Where other rows are disputed
+    more, the classes overlap, and that may reach the surest rows too.
+    """
+    predicted = held_out.predicted
+    surest = first_of_each_class(_by_sureness(held_out), predicted, np.bincount(predicted) / 5)
+    rate = held_out.disagrees[surest].mean()
+    overlap = 0.6 * max(held_out.disagrees.mean() - rate, 0)
+    return max(float(rate - overlap - 3 * np.sqrt(rate * (1 - rate) / len(surest))), 0.0)
+
+
+def evenness(counts: np.ndarray, totals: np.ndarray, others: int) -> float:
+    """How many rows of evenly spread mistakes to add to each class's own, to predict them best.
+
+    `counts` are the rows of each confusion that occurred, and `totals` each class's mistakes.
+    """
+
+    def evidence(rows: float) -> float:
+        cells = gammaln(counts + rows / others) - gammaln(rows / others)
+        return cells.sum() + (gammaln(rows) - gammaln(totals + rows)).sum()
+
+    return float(max(np.geomspace(0.3, 30 * others, 15), key=evidence))
+
+
+def _by_sureness(opinions: Opinions) -> np.ndarray:
+    # Equal rows must not be ranked by their place, since files are often sorted by label.
+    shuffled = np.random.default_rng(0).permutation(len(opinions.labels))
+    return shuffled[np.argsort(-opinions.sureness[shuffled], kind="stable")]
 
 
 def runner_up_share(opinions: Opinions) -> float:
@@ -59,9 +92,24 @@ class Transitions:
         return cls(float(sure.disagrees.mean()), pairs, sizes)
 
     def __call__(self, true: np.ndarray, given: np.ndarray) -> np.ndarray:
-        num_classes = len(self._sizes)
-        pair = true.astype(np.int64) * num_classes + given
-        rows = np.searchsorted(self._pairs, pair, "right") - np.searchsorted(self._pairs, pair)
+        num_classes, rows = len(self._sizes), self._rows(true, given)
         rate = np.clip(self.rate, 1e-3, 1 - 1e-3)
         even = np.where(true == given, 1 - rate, rate / (num_classes - 1))
         return (rows + _PRIOR_ROWS * even) / (self._sizes[true] + _PRIOR_ROWS)
+
+    def mix_ups(self, true: np.ndarray, given: np.ndarray) -> np.ndarray:
+        """log P(given | another class) / P(given | its own), smoothed as the counts suggest."""
+        classes = np.arange(len(self._sizes))
+        mistakes = self._sizes - self._rows(classes, classes)
+        pairs, counts = np.unique(self._pairs, return_counts=True)
+        is_mistake = pairs // len(classes) != pairs % len(classes)
+        even = evenness(counts[is_mistake], mistakes, len(classes) - 1)
+        shares = (self._rows(true, given) + even / (len(classes) - 1)) / (mistakes[true] + even)
+        right = self(classes, classes)
+        return np.log((1 - right[true]) * shares / right[given])
+
+    def _rows(self, true: np.ndarray, given: np.ndarray) -> np.ndarray:
+        pair = true.astype(np.int64) * len(self._sizes) + given
+        pairs, counts = np.unique(self._pairs, return_counts=True)
+        places = np.searchsorted(pairs, pair).clip(max=len(pairs) - 1)
+        return np.where(pairs[places] == pair, counts[places], 0)

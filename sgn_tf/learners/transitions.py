@@ -8,7 +8,9 @@ that fall only on hard rows look like overlap, so this estimate is a floor.
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import gammaln, logsumexp, softmax
+from scipy.special import logsumexp, softmax
+
+from sgn_tf.estimates.transitions import evenness
 
 # The surest rows of a class: this share of it, or somewhat more where that would be too few.
 _SUREST_SHARE, _ENOUGH_ROWS = 0.25, 60
@@ -85,12 +87,6 @@ def _pooled(likelihoods: np.ndarray) -> np.ndarray:
 
 def _destinations(counts: np.ndarray) -> np.ndarray:
     """Where each class's wrong labels go: as counted, and as evenly as the counts allow."""
-    others, totals, seen = len(counts) - 1, counts.sum(axis=1, keepdims=True), counts[counts > 0]
-
-    def evidence(strength: float) -> float:
-        """Of a Dirichlet prior that is worth this many rows."""
-        cells = gammaln(seen + strength / others) - gammaln(strength / others)
-        return cells.sum() + (gammaln(strength) - gammaln(totals + strength)).sum()
-
-    strength = np.float32(max(np.geomspace(0.3, 30 * others, 15), key=evidence))
-    return (counts + strength / others) / (totals + strength)
+    others, totals = len(counts) - 1, counts.sum(axis=1, keepdims=True)
+    even = np.float32(evenness(counts[counts > 0], totals, others))
+    return (counts + even / others) / (totals + even)

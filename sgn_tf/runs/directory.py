@@ -59,6 +59,7 @@ class RunDirectory:
         self.baseline = self.path / "baseline"
         self.comparison = self.path / "comparison.json"
         self.audit = self.path / "audit"
+        self.evidence = self.audit / "evidence.npz"
 
     @property
     def finished(self) -> bool:

@@ -1,4 +1,5 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,10 +8,14 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from sgn_tf import SgnError
-from sgn_tf.auditing.combining import verdicts_of
+from sgn_tf.auditing.evidence import Evidence
+from sgn_tf.auditing.hearing import hear
+from sgn_tf.auditing.verdicts import first_round
+from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.estimates.calibration import logit_scale
 from sgn_tf.estimates.opinions import Opinions, load_opinions, save_opinions
 from sgn_tf.estimates.transitions import Transitions, noise_ceiling, runner_up_share
+from sgn_tf.kinds.arrays.inputs import Arrays
 
 
 def world(rows, noise, *, classes=10, pair=False, seed=0):
@@ -22,9 +27,21 @@ def world(rows, noise, *, classes=10, pair=False, seed=0):
     return logits, true, np.where(rng.random(rows) < noise, (true + steps) % classes, true)
 
 
-def verdicts(logits, labels, early=None):
-    early = None if early is None else Opinions.of([early], labels)
-    return verdicts_of(Opinions.of([logits], labels), early, logits.shape[1], "")
+def verdicts(logits, labels, early=None, logit_scale=1):
+    """With a network as the only judge. `logits` may be a list of batches."""
+    batches = logits if isinstance(logits, list) else [logits]
+    rows, classes = np.arange(len(labels)), batches[0].shape[1]
+    split = Examples(Arrays(rows[:, None]), labels, rows, rows)
+    kept = {} if early is None else {split.fingerprint(): Opinions.of([early], labels)}
+    network = SimpleNamespace(
+        network_logits=lambda inputs: (logit_scale * batch for batch in batches),
+        logit_scale=logit_scale,
+        early_opinions=kept,
+        held_out=lambda split: None,
+    )
+    evidence = Evidence(Dataset(split, None, None, tuple(range(classes))), network)
+    evidence.features = None
+    return first_round(hear(evidence), evidence.known, classes, 0)
 
 
 @given(st.integers(2, 9), st.integers(1, 5), st.integers(0, 100))
@@ -39,6 +56,20 @@ def test_opinions_agree_with_a_full_sort(classes, batches, seed):
     np.testing.assert_allclose(opinions.sureness, ranked[:, -1] - ranked[:, -2], atol=1e-9)
     if classes >= 6:
         assert opinions.spread == pytest.approx(np.median(ranked[:, -1] - ranked[:, -5]))
+
+
+@given(st.integers(2, 6), st.integers(0, 100))
+def test_opinions_mix_and_change_labels_as_their_logits_do(classes, seed):
+    (first, others, labels), second = world(20, 0.5, classes=classes, seed=seed), world(20, 0)[0]
+    second = second[:, :classes]
+    opinions = Opinions.of([first], labels)
+    for found, logits, given_labels in (
+        (opinions.mixed(Opinions.of([second], labels), 0.3), 0.7 * first + 0.3 * second, labels),
+        (opinions.about(others), first, others),
+    ):
+        expected = logits - logits[np.arange(20), given_labels, None]
+        np.testing.assert_allclose(found.dense(classes), expected, atol=1e-9)
+        assert (found.predicted == logits.argmax(axis=1)).all()
 
 
 def test_opinions_are_stored_whole_and_damage_is_named(tmp_path):
@@ -94,7 +125,7 @@ def test_a_models_own_mistakes_on_clean_labels_are_mostly_not_flagged():
 
 def test_a_timid_model_flags_as_much_once_it_is_calibrated():
     logits, _, labels = world(2000, 0.3)
-    timid = verdicts_of(Opinions.of([logits / 16], labels), None, 10, "", logit_scale=16)
+    timid = verdicts(logits / 16, labels, logit_scale=16)
     assert (timid.flagged == verdicts(logits, labels).flagged).all()
 
 
@@ -144,7 +175,7 @@ def test_scoring_never_holds_all_rows_by_all_classes():
     rng, rows, classes = np.random.default_rng(0), 20_000, 2_000
     batch, labels = rng.normal(size=(100, classes)).astype("float32"), np.arange(rows) % classes
     tracemalloc.start()
-    verdicts_of(Opinions.of([batch] * (rows // 100), labels), None, classes, "")
+    verdicts([batch] * (rows // 100), labels)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows * classes  # a quarter of the logits' own size

@@ -1,20 +1,14 @@
 import numpy as np
 import pytest
 
-from sgn_tf.auditing.combining import Verdicts
 from sgn_tf.auditing.summary import describe_audit, summarize_audit
+from tests.audits import made_up_verdicts
 
 
 def summary_of(labels, suggested, scores, clean, names):
     labels, suggested = np.array(labels), np.array(suggested)
-    verdicts = Verdicts(
-        scores=np.array(scores),
-        suggested=suggested,
-        flagged=labels != suggested,
-        too_small=np.arange(len(names)) == len(names) - 1,
-        noise_rate=0.25,
-        basis="a test",
-    )
+    too_small = np.arange(len(names)) == len(names) - 1
+    verdicts = made_up_verdicts(scores, suggested, labels != suggested, too_small, noise_rate=0.15)
     return summarize_audit(verdicts, labels, names, np.array(clean))
 
 
@@ -36,7 +30,9 @@ def test_figures_match_a_count_by_hand():
     ]
     lines = [" ".join(line.split()) for line in describe_audit(summary).splitlines()]
     assert {"cat 3 2 66.7%", "'o\\nwl' 1 0 too small to judge", "2 cat -> dog"} < set(lines)
-    assert "Estimated noise rate: 25.0%" in lines
+    assert "Estimated noise rate: 15.0% (range 10.0% to 20.0%)" in lines
+    assert "Held-out accuracy: 80.0% of the given labels (the largest class has 42.9%)" in lines
+    assert "consistently cannot be seen" in summary["warnings"][0]
 
 
 def test_labels_without_a_mistake_leave_figures_undefined():

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from sgn_tf.cli.advice import accuracy_table, describe_lead, describe_noise
 from sgn_tf.estimates.comparison import Lead
+from tests.audits import made_up_verdicts
 
 
 @pytest.mark.parametrize("rows", [15, 150])
@@ -27,9 +30,17 @@ def test_the_verdict_follows_the_interval(lead, verdict):
 
 
 def test_a_weak_model_does_not_blame_the_labels():
-    assert "mostly right" in describe_noise(0.01, 0.97)
-    assert "own mistakes" not in describe_noise(0.36, 0.62)
-    assert "own mistakes" in describe_noise(0.2, 0.45)
+    found = made_up_verdicts([0], [0], [False], [False], noise_rate=0.01, noise_range=(0, 0.3))
+    assert "1% of the labels are wrong (range 0% to 30%" in describe_noise(found)
+    assert "own mistakes" not in describe_noise(found)
+    assert "own mistakes" in describe_noise(replace(found, is_weak=True))
+    unjudged = describe_noise(replace(found, probabilities=np.array([np.nan])))
+    assert "unknown" in unjudged and "%" not in unjudged
+
+
+def test_a_blend_shows_its_network_too():
+    run = {"test_accuracy": 0.9, "network": {"test_accuracy": 0.8}}
+    assert accuracy_table({"sgn": run}).split()[-4:] == ["its", "network", "alone", "80.0%"]
 
 
 def test_a_run_without_held_out_rows_has_no_table():

@@ -36,7 +36,8 @@ def test_audit_then_reuse_then_apply(table, tmp_path, capsys):
     assert main(["audit", *flags.split(), "--run-dir", str(run)]) == 0
     assert "6 of 149 are wrong" in capsys.readouterr().out
     header, *rows = read_rows(run / "audit" / "labels.csv")
-    assert header == ["row", "id", "label", "suggested_label", "score", "flagged"]
+    assert header[:6] == ["row", "id", "label", "suggested_label", "score", "flagged"]
+    assert header[6:8] == ["probability", "verdict"]
     assert sorted(int(row[0]) for row in rows) == [row for row in range(150) if row != 10]
     assert all(row[1] == f"r{row[0]}" and row[5] in ("true", "false") for row in rows)
     assert {row[2] for row in rows} == {"007", "'=1+1", "NA"}

@@ -1,0 +1,82 @@
+"""What earlier rounds of review have established about each label."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sgn_tf.auditing.decisions import Decision, decisions_beside, with_earlier
+from sgn_tf.auditing.identity import audited_splits
+from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.data.dataset import Dataset, Examples
+
+UNDECIDED, NO_CLASS = -2, -1
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """Arrays cover the training rows, followed by the validation rows.
+
+    Noise is measured on the labels as they first were. Reviews begin with the clearest mistakes,
+    so the corrected labels would look clean exactly where the measurement is taken.
+    """
+
+    labels: np.ndarray  # as the data holds them
+    first: np.ndarray  # before any correction
+    truth: np.ndarray  # the class that a person gave, or `NO_CLASS` or `UNDECIDED`
+    vouched: np.ndarray  # right, by the data's own word; what they first were is not known
+
+    @classmethod
+    def of(cls, dataset: Dataset, decided: Mapping[int, Decision] | None = None) -> Known:
+        labels, rows = joined(dataset, "labels"), joined(dataset, "rows")
+        vouched = joined(dataset, "verified", False)
+        first, truth = labels.copy(), np.where(vouched, labels, UNDECIDED)
+        if decided:
+            classes = {name: k for k, name in enumerate(dataset.class_names)}
+            for at in np.flatnonzero(np.isin(rows, list(decided))):
+                label, by_person, was = decided[rows[at]]
+                first[at], vouched[at] = classes.get(was, labels[at]), False  # type: ignore[arg-type]
+                if by_person:
+                    truth[at] = classes.get(label, NO_CLASS)  # type: ignore[arg-type]
+        return cls(labels, first, truth, vouched)
+
+    @property
+    def verified(self) -> np.ndarray:
+        return self.truth != UNDECIDED
+
+    @property
+    def taught(self) -> np.ndarray:
+        """What the judges learn from. A model's own correction would only confirm itself."""
+        return np.where(self.truth >= 0, self.truth, self.first)
+
+    @property
+    def corrected_by_model(self) -> np.ndarray:
+        return (self.first != self.labels) & ~self.verified
+
+
+def joined(dataset: Dataset, field: str, default: object = None) -> np.ndarray:
+    """A field of `Examples` for all audited rows, with `default` for a split that lacks it."""
+    parts = [(getattr(split, field), len(split)) for split in audited_splits(dataset)]
+    return np.concatenate([np.full(n, default) if part is None else part for part, n in parts])
+
+
+def earlier_decisions(dataset: Dataset) -> dict[int, Decision]:
+    """The decisions that made the source, if it is a corrected copy."""
+    if dataset.origin is None or not decisions_beside(dataset.origin).is_file():
+        return {}
+    return with_earlier({}, AuditRecord.of(dataset))
+
+
+def with_verified(dataset: Dataset) -> Dataset:
+    """Marks the rows of a corrected copy that a person decided, for training to trust in full."""
+    if not (rows := [row for row, one in earlier_decisions(dataset).items() if one.by_person]):
+        return dataset
+
+    def marked(split: Examples) -> Examples:
+        found = np.isin(split.rows, rows)
+        return replace(split, verified=found if split.verified is None else found | split.verified)
+
+    validation = dataset.validation and marked(dataset.validation)
+    return replace(dataset, train=marked(dataset.train), validation=validation)

@@ -1,0 +1,81 @@
+"""Evidence from the user's own probabilities, embeddings or scikit-learn classifier."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sgn_tf._util.paths import existing_path
+from sgn_tf._util.startup import start_tensorflow
+from sgn_tf.auditing.evidence import Evidence
+from sgn_tf.auditing.given import read_embeddings, read_probabilities, rows_in_order
+from sgn_tf.auditing.identity import audited_splits
+from sgn_tf.data.dataset import Dataset
+from sgn_tf.runs.settings import ModelOptions
+
+# The roles that keep a column from the user's model. It may well use one that ours would not.
+_NO_FEATURES = ("label", "clean label", "id", "split", "group", "verified")
+_HIDING_REASONS = ("repeats the label", "named in --ignore-columns")
+
+
+def own_evidence(
+    dataset: Dataset,
+    probabilities: Any = None,
+    embeddings: Any = None,
+    estimator: Any = None,
+    data: Any = None,
+) -> Evidence:
+    """`data` is what `dataset` was read from."""
+    has_inputs = not dataset.columns or any(
+        column.role not in (*_NO_FEATURES, "left out") for column in dataset.columns
+    )
+    evidence = Evidence(dataset, estimator=estimator, has_inputs=has_inputs)
+    if probabilities is not None:
+        evidence.probabilities, evidence.remarks = read_probabilities(probabilities, dataset)
+    if embeddings is not None:
+        evidence.embeddings = read_embeddings(embeddings, dataset)
+        evidence.estimator_inputs = (lambda: evidence.embeddings,)
+    elif estimator is not None:
+        data = data[0] if isinstance(data, tuple) else data
+        is_in_memory = hasattr(data, "shape") or isinstance(data, list)
+        as_given = [lambda: _as_given(data, dataset)] * is_in_memory
+        as_numbers = [lambda: _as_numbers(dataset)] * (not sparse.issparse(data))
+        evidence.estimator_inputs = (*as_given, *as_numbers)
+    return evidence
+
+
+def request_of(dataset: Dataset, embeddings: Any) -> dict[str, Any]:
+    """What `sgn audit --run-dir` needs for a second round, where there is no run to say it."""
+    is_file = isinstance(embeddings, str | os.PathLike)
+    path = str(existing_path(embeddings)) if is_file else None
+    return {"options": dict(dataset.options), "reading": dataset.reading, "embeddings": path}
+
+
+def _as_given(data: Any, dataset: Dataset) -> Any:
+    rows = rows_in_order(dataset)
+    if not hasattr(data, "iloc"):
+        if sparse.issparse(data):
+            return data.tocsr()[rows]
+        return np.asarray(data, object if isinstance(data[0], str) else None)[rows]
+    if data.ndim == 1:
+        return data.iloc[rows]
+    # A column that was left out for repeating the label would make every label look right.
+    hidden = {
+        column.name
+        for column in dataset.columns
+        if column.role in _NO_FEATURES or column.reason in _HIDING_REASONS
+    }
+    return data.iloc[rows, [str(name).strip() not in hidden for name in data.columns]]
+
+
+def _as_numbers(dataset: Dataset) -> Any:
+    """As a network would read them."""
+    start_tensorflow()
+    from sgn_tf.training.spacing import standardized
+
+    encoder = dataset.train.inputs.fit_encoder(ModelOptions(backbone="mlp"))
+    splits = audited_splits(dataset) + ([dataset.unlabelled] if dataset.unlabelled else [])
+    return np.concatenate([standardized(split.inputs, encoder) for split in splits])
