@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import os
-import shutil
-import time
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from sgn_tf._util.errors import SgnError, require, some
-from sgn_tf._util.files import PARTIAL_PREFIX, read_versioned
+from sgn_tf._util.files import partial_in, read_versioned
 
 FORMAT_VERSION = 1
 
@@ -20,8 +17,6 @@ GRAPH = "saved_model.pb"
 METADATA = Path("assets.extra", "sgn_tf.json")
 KERAS_MODEL = Path("assets.extra", "model.keras")
 
-_SECONDS_UNTIL_ABANDONED = 24 * 3600
-
 
 def add_version(base: Path, write: Callable[[Path], None]) -> Path:
     """Has `write` fill a folder that servers ignore, then gives it the next number."""
@@ -29,25 +24,22 @@ def add_version(base: Path, write: Callable[[Path], None]) -> Path:
         not (base / GRAPH).exists(),
         f"{base} is one version of a model. Export to the folder above it, {base.parent}.",
     )
-    partial = base / f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}"
     try:
-        partial.mkdir(parents=True)
-        _remove_abandoned(base)
-        write(partial)
-        for path in filter(Path.is_file, partial.rglob("*")):
-            with path.open("r+b") as written:
-                os.fsync(written.fileno())
-        while True:
-            version = base / str(max(_numbered(base), default=0) + 1)
-            try:
-                return partial.rename(version)
-            except OSError:
-                if not version.exists():  # otherwise another export took the number first
-                    raise
+        with partial_in(base) as partial:
+            partial.mkdir()
+            write(partial)
+            for path in filter(Path.is_file, partial.rglob("*")):
+                with path.open("r+b") as written:
+                    os.fsync(written.fileno())
+            while True:
+                version = base / str(max(_numbered(base), default=0) + 1)
+                try:
+                    return partial.rename(version)
+                except OSError:
+                    if not version.exists():  # otherwise another export took the number first
+                        raise
     except OSError as error:
         raise SgnError(f"Cannot write to {base}: {error.strerror or error}.") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
 
 
 def find_version(path: Path) -> Path | None:
@@ -68,13 +60,3 @@ def read_metadata(version: Path) -> dict[str, Any]:
 
 def _numbered(base: Path) -> dict[int, Path]:
     return {int(path.name): path for path in base.iterdir() if path.name.isdecimal()}
-
-
-def _remove_abandoned(base: Path) -> None:
-    """Removes what killed exports left. A recent folder may belong to one still at work."""
-    for folder in base.glob(f"{PARTIAL_PREFIX}*"):
-        try:
-            if time.time() - folder.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
-                shutil.rmtree(folder, ignore_errors=True)
-        except FileNotFoundError:  # its export has just ended
-            continue

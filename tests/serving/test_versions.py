@@ -1,5 +1,4 @@
 import errno
-import os
 
 import pytest
 
@@ -58,13 +57,11 @@ def test_an_export_that_ends_meanwhile_keeps_its_number(tmp_path):
     assert [(tmp_path / name / GRAPH).read_text() for name in names(tmp_path)] == ["graph", "slow"]
 
 
-def test_what_a_killed_export_left_is_removed_a_day_later(tmp_path):
-    for name in (".partial-old", ".partial-recent", "notes"):
-        (tmp_path / name).mkdir()
-    for name in (".partial-old", "notes"):
-        os.utime(tmp_path / name, (0, 0))
+def test_what_a_killed_export_left_is_removed(tmp_path):
+    for name in (".partial-0123abcd", ".partial-4567abcd-", "notes"):
+        (tmp_path / name / "variables").mkdir(parents=True)
     add_version(tmp_path, write)
-    assert names(tmp_path) == [".partial-recent", "1", "notes"]
+    assert names(tmp_path) == ["1", "notes"]
 
 
 def test_a_version_is_no_place_for_versions(tmp_path):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import hashlib
 import os
-import tempfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from sgn_tf._util.errors import SgnError, require, some, unknown_name
-from sgn_tf._util.files import PARTIAL_PREFIX, cache_directory
+from sgn_tf._util.files import cache_directory, partial_in
 from sgn_tf._util.progress import log, progress_bar
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.data.dataset import Examples, Label, Source
@@ -242,12 +241,11 @@ class PreparedDataset:
         paths: list[str] = []
         codes: list[int] = []
         checksums: list[int] = []
-        folder.parent.mkdir(parents=True, exist_ok=True)
         with (
-            tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder.parent) as temporary,
+            partial_in(folder.parent) as partial,
             progress_bar(f"Unpacking {split}", self._splits[split].num_examples, "image") as bar,
         ):
-            partial = Path(temporary, "images")
+            partial.mkdir()
             for batch in self._batches(split, decode=False):
                 for contents in batch[self._image_key]:
                     suffix = "png" if contents.startswith(b"\x89PNG") else "jpg"
