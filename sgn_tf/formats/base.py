@@ -55,6 +55,13 @@ def blank_labels(count: int) -> np.ndarray:
     return np.full(count, None)
 
 
+def named_columns(options: ReadOptions) -> list[str]:
+    """Every column that an option names, but the label's."""
+    given = [getattr(options, name) for name in OPTIONS if re.fullmatch("(?!label).*_column", name)]
+    given += [n for name in OPTIONS if name.endswith("_columns") for n in getattr(options, name)]
+    return list(filter(None, given))
+
+
 def refuse_columns(options: ReadOptions, source: str) -> None:
     """For a source that has none."""
     if options.purpose != "training":
@@ -63,9 +70,7 @@ def refuse_columns(options: ReadOptions, source: str) -> None:
         log.warning(
             f"{source} has no columns, so the label column {options.label_column!r} is not used."
         )
-    given = [getattr(options, name) for name in OPTIONS if re.fullmatch("(?!label).*_column", name)]
-    given += [n for name in OPTIONS if name.endswith("_columns") for n in getattr(options, name)]
-    named = some(repr(name) for name in given if name)
+    named = some(map(repr, named_columns(options)))
     require(
         not named,
         f"{source} has no columns, so {named} cannot be found. Only manifests and tables do.",

@@ -5,22 +5,42 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, zip_longest
 from pathlib import Path
+from typing import Any, Self
 
 import pandas as pd
 import pyarrow
 
 from sgn_tf._util.errors import SgnError, require, some
-from sgn_tf.data.cell_text import column_key
+from sgn_tf.data.cell_text import TEXT, as_text, column_key
+from sgn_tf.data.options import ReadOptions
 
 MOST_COLUMNS = 16_384  # as in Excel
 ROWS_SEARCHED_FOR_HEADER = 100
+NUMERAL = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 
+_COMMENT = re.compile(r"\s*(?:#|//)+\s*[^\s#]")
 _MOST_WIDE_NOTES = 6
 _CELLS_PER_CHUNK = 200_000
 
 Row = Sequence[str]
+
+
+class Typed(str):
+    """A cell's text, with the value that the file holds."""
+
+    value: Any
+
+    @classmethod
+    def of(cls, text: str, value: Any) -> Self:
+        cell = cls(text)
+        cell.value = value
+        return cell
+
+
+class Merged(Typed):
+    """Continues the cell above it."""
 
 
 def with_plain_names(frame: pd.DataFrame) -> pd.DataFrame:
@@ -28,6 +48,35 @@ def with_plain_names(frame: pd.DataFrame) -> pd.DataFrame:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     return frame.set_axis(_column_names([str(name) for name in frame.columns]), axis="columns")
+
+
+def flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` with a column such as "meta.size" for each key of its cells that are objects."""
+    columns = {}
+    for name, cells in frame.items():
+        if cells.dtype != object or not any(isinstance(c, dict) for c in cells.dropna()[:1]):
+            columns[name] = cells
+            continue
+        rows = [
+            {n: holder[key] for n, holder, key in fields_of({name: cell})}
+            for cell in cells.dropna()
+        ]
+        for inner in dict.fromkeys(chain.from_iterable(rows)):
+            columns[inner] = typed_column([row.get(inner) for row in rows]).set_axis(
+                cells.dropna().index
+            )
+    return frame if list(columns) == list(frame) else pd.DataFrame(columns, index=frame.index)
+
+
+def fields_of(
+    record: dict[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each column's name, and the object and key that hold its value."""
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from fields_of(value, f"{prefix}{key}.")
+        else:
+            yield prefix + str(key).strip(), record, key
 
 
 def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
@@ -43,13 +92,29 @@ def filled_width(row: Row) -> int:
     return width
 
 
-def table_in(rows: Iterator[Row], path: Path) -> pd.DataFrame:
+def table_in(
+    rows: Iterator[Row], path: Path, options: ReadOptions, typed: bool = False
+) -> pd.DataFrame:
+    """With `typed`, cells may be `Typed`."""
+    return frame_under(*header_and_body(rows, path, options), typed)
+
+
+def header_and_body(
+    rows: Iterator[Row], path: Path, options: ReadOptions
+) -> tuple[Row, Iterator[Row]]:
+    """The body has at least one row, and each is as wide as the header."""
     head = list(islice(rows, ROWS_SEARCHED_FOR_HEADER))
     require(head, f"{path} is empty.")
-    start = header_position(head)
-    header = head[start]
-    if head[start + 1 :] and re.fullmatch(r"[\s:]*---[-\s:]*", "".join(head[start + 1])):
+    start = header_position(head, options)
+    header, below = head[start], head[start + 1] if head[start + 1 :] else []
+    if re.fullmatch(r"[\s:]*---[-\s:]*", "".join(below)):
         del head[start + 1]  # a rule under the header
+    elif any(isinstance(cell, Merged) for cell in below) and not _has_number(below):
+        # A header of two rows, in which the upper one names groups of columns.
+        header = [
+            lower or upper
+            for upper, lower in zip_longest(header, head.pop(start + 1), fillvalue="")
+        ]
     width = len(header)
     require(width <= MOST_COLUMNS, f"{path} has more than the limit of {MOST_COLUMNS:,} columns.")
 
@@ -67,24 +132,48 @@ def table_in(rows: Iterator[Row], path: Path) -> pd.DataFrame:
 
     # Files that were joined end to end repeat their header.
     body = map(fitted, enumerate(row for row in chain(head[start + 1 :], rows) if row != header))
+    first = list(islice(body, 1))
+    require(first, f"{path} has a header ({some(header)}) but no rows.")
+    return header, chain(first, body)
+
+
+def frame_under(header: Row, body: Iterator[Row], typed: bool = False) -> pd.DataFrame:
     chunks = []
-    while chunk := list(islice(body, _CELLS_PER_CHUNK // width + 1)):
-        chunks.append([pyarrow.array(cells, "large_string") for cells in zip(*chunk, strict=True)])
-    require(chunks, f"{path} has a header ({some(header)}) but no rows.")
-    columns = (
-        pd.Series(pd.arrays.ArrowStringArray(pyarrow.chunked_array(parts)))
-        for parts in zip(*chunks, strict=True)
-    )
+    while chunk := list(islice(body, _CELLS_PER_CHUNK // len(header) + 1)):
+        pack = _typed_cells if typed else _text_cells
+        chunks.append([pack(cells) for cells in zip(*chunk, strict=True)])
+    join = _typed_chunks if typed else _text_chunks
+    columns = map(join, zip(*chunks, strict=True))
     return pd.DataFrame(
         {
             name: column
-            for name, typed, column in zip(_column_names(header), header, columns, strict=True)
-            if typed.strip() or (column.str.strip() != "").any()
+            for name, title, column in zip(_column_names(header), header, columns, strict=True)
+            if title.strip() or (as_text(column).str.strip() != "").any()
         }
     )
 
 
-def header_position(rows: Sequence[Row]) -> int:
+def typed_column(cells: Sequence[Any]) -> pd.Series:
+    """Numbers stay numbers, so that 1.234 is never taken for a thousand. None is a gap."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {str}:
+        return pd.Series(cells, dtype=TEXT).fillna("")
+    if kinds == {int} and all(abs(cell or 0) < 2**63 for cell in cells):
+        return pd.Series(cells, dtype="Int64")
+    if kinds <= {int, float} and all(type(cell) is not int or abs(cell) <= 2**53 for cell in cells):
+        return pd.Series(cells, dtype="float64")
+    return pd.Series(cells, dtype=object)
+
+
+def sought_name(options: ReadOptions) -> str:
+    """The key of a column that the header should have."""
+    if options.reading == 1:
+        return "label"
+    is_predicting = options.purpose == "predicting" and options.schema
+    return column_key(next(iter(options.schema or ())) if is_predicting else options.label_column)
+
+
+def header_position(rows: Sequence[Row], options: ReadOptions) -> int:
     """The first row that names most of the columns that the rows below it use."""
     filled = [{place for place, cell in enumerate(row) if cell.strip()} for row in rows]
     lower_half = filled[len(filled) // 2 :]
@@ -100,15 +189,41 @@ def header_position(rows: Sequence[Row]) -> int:
         return len(filled[position] & needed) >= 0.75 * len(needed) and not is_caption
 
     def names_label(row: Row) -> bool:
-        has_number = any(re.fullmatch(r"[-+.,\d]+", cell) for cell in row)
-        return not has_number and "label" in map(column_key, row)
+        return not _has_number(row) and sought_name(options) in map(column_key, row)
+
+    def is_comment(place: int) -> bool:
+        return bool(_COMMENT.match(rows[place][0])) and not names_label(rows[place])
 
     candidates = list(filter(could_be_header, range(len(rows))))
+    # NumPy writes its header as a comment, so one counts unless names follow it.
+    uncommented = list(dropwhile(is_comment, candidates))
+    if options.reading > 1 and len(uncommented) > 1 and not _has_number(rows[uncommented[0]]):
+        candidates = uncommented
     # Notes above a narrow table can be as wide as it is.
     labelled = [place for place in candidates[:-1] if names_label(rows[place])]
     if len(labelled) == 1 and labelled[0] in candidates[:_MOST_WIDE_NOTES]:
         return labelled[0]
     return candidates[0] if candidates else 0
+
+
+def _has_number(row: Row) -> bool:
+    return any(re.fullmatch(r"[-+.,\d]+", cell) for cell in row)
+
+
+def _text_cells(cells: Row) -> Any:
+    return pyarrow.array(cells, "large_string")
+
+
+def _text_chunks(chunks: Sequence[Any]) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowStringArray(pyarrow.chunked_array(chunks)))
+
+
+def _typed_cells(cells: Row) -> Any:
+    return [getattr(cell, "value", cell) if cell else None for cell in cells]
+
+
+def _typed_chunks(chunks: Sequence[Any]) -> pd.Series:
+    return typed_column(list(chain.from_iterable(chunks)))
 
 
 def _column_names(header: Row) -> list[str]:

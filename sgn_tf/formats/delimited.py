@@ -2,49 +2,81 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice, takewhile
 from pathlib import Path
+from typing import IO
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
+from sgn_tf.data.cell_text import column_key
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.cells import (
+    NUMERAL,
     ROWS_SEARCHED_FOR_HEADER,
     Row,
     filled_rows,
     filled_width,
+    frame_under,
+    header_and_body,
     table_in,
 )
+from sgn_tf.formats.pieces import rows_per_piece
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.formats.sheets import SheetFormat
+from sgn_tf.formats.text_files import decoded, opened_text
 
 _SEPARATORS = "\t;,|"
+_LONGEST_CELL = 10_000_000
 
 
 class Delimited(SheetFormat):
-    suffixes = (".csv", ".tsv", ".tab", ".txt")
+    suffixes = (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 
     def cells(self, path: Path, options: ReadOptions) -> Sheet:
         # StringIO would hold four bytes per character.
         lines = io.TextIOWrapper(io.BytesIO(decoded(path).encode()), "utf-8", newline="")
-        head = list(islice(filter(str.strip, lines), ROWS_SEARCHED_FOR_HEADER))
-        separator = max(_SEPARATORS, key=lambda candidate: _evidence(head, candidate))
-        lines.seek(0)
-        return Sheet(table_in(filled_rows(_parsed(lines, separator, path)), path), path, separator)
+        rows, separator = _rows(lines, path, options)
+        return Sheet(table_in(rows, path, options), path, separator)
+
+    def cells_in_pieces(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:
+        with opened_text(path) as lines:
+            rows, separator = _rows(lines, path, options)
+            header, body = header_and_body(rows, path, options)
+            for first in body:
+                piece = chain([first], islice(body, rows_per_piece(len(header)) - 1))
+                yield Sheet(frame_under(header, piece), path, separator)
 
 
-def decoded(path: Path) -> str:
-    from bs4 import UnicodeDammit
+def _rows(lines: IO[str], path: Path, options: ReadOptions) -> tuple[Iterator[Row], str]:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    head = list(islice(filter(str.strip, lines), ROWS_SEARCHED_FOR_HEADER))
+    # R's write.table puts spaces between quoted names.
+    is_spaced = head and options.reading > 1 and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', head[0])
+    separator = " " if is_spaced else max(_SEPARATORS, key=lambda other: _evidence(head, other))
+    lines.seek(0)
+    rows = filled_rows(_parsed(lines, separator, path))
+    if options.reading > 1 and _has_row_names(head, separator):
+        rows = chain([["", *next(rows)]], rows)
+    return rows, separator
 
-    found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
-    text, encoding = found.unicode_markup or "", found.original_encoding
-    require("\0" not in text, f"{path} is not a text file in UTF-8. Save it as CSV in UTF-8.")
-    if not str(encoding).startswith("utf"):
-        log.warning(
-            f"Reading {path} as {str(encoding).title()}. If its text looks wrong, save it as UTF-8."
-        )
-    return text
+
+def _has_row_names(head: Sequence[str], separator: str) -> bool:
+    """Whether each row starts with a name for which the header has no cell, as in R."""
+    with suppress(csv.Error, ValueError):
+        header, *rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        is_wider = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
+        # Unquoted, "1,5" is more likely a number with a decimal comma.
+        is_clear = separator != "," or all(line.startswith('"') for line in head[1:])
+        if rows and is_wider and is_clear and len({row[0] for row in rows}) == len(rows):
+            # Under a title, the second row would be the header.
+            is_data = any(map(NUMERAL.fullmatch, rows[0])) and "label" not in map(
+                column_key, rows[0]
+            )
+            return is_data and len(header) > 1 and all(header)
+    return False
 
 
 def _evidence(lines: Sequence[str], separator: str) -> tuple[int, int]:
@@ -64,7 +96,7 @@ def _evidence(lines: Sequence[str], separator: str) -> tuple[int, int]:
 
 
 def _parsed(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
-    last = "end of the file"
+    last = "end-of-the-file"
     reader = csv.reader(chain(lines, [last]), delimiter=separator, skipinitialspace=True)
     start, row, suspects = 1, [last], []
     try:

@@ -4,12 +4,12 @@ import hashlib
 import os
 from pathlib import Path
 
-from sgn_tf.formats.folders import list_files
+from sgn_tf.formats.folders import LISTS, list_files
 from sgn_tf.kinds.images import pixels as images
 
 
 def source_digest(source: Path) -> str | None:
-    """Of a file's bytes, or of the names and sizes of a folder's images; None if it is gone."""
+    """Of a file's bytes, or of a folder's sheets and its images' sizes; None if it is gone."""
     try:
         if not source.is_dir():
             with source.open("rb") as file:
@@ -20,6 +20,8 @@ def source_digest(source: Path) -> str | None:
     for name in list_files(source):
         if "/" in name and name.lower().endswith(images.SUFFIXES):
             digest.update(os.fsencode(f"{name} {_size(source / name)}\n"))
+        elif name.rpartition("/")[2] in LISTS or name.endswith(".parquet"):
+            digest.update(os.fsencode(f"{name} {source_digest(source / name)}\n"))
     return digest.hexdigest()
 
 

@@ -1,4 +1,4 @@
-"""Data from Python: arrays, lists of texts or of paths, and tf.data datasets."""
+"""Data from Python: arrays, lists of paths and tf.data datasets."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.base import Format, blank_labels, refuse_columns
 from sgn_tf.kinds import array_inputs
 from sgn_tf.kinds.images.lists import check_files
-from sgn_tf.kinds.text.recognition import are_texts
 
 _FLOAT32_MAX = np.finfo(np.float32).max
 
@@ -38,8 +37,6 @@ class InMemory(Format):
             "no labels. Give them as a pair: (inputs, labels).",
         )
         refuse_columns(options, "An array")
-        if (texts := _as_texts(source, options)) is not None:
-            return Source(_examples(texts, labels))
         if (paths := _as_paths(source)) is None:
             return Source(array_examples(source, labels))
         labels = blank_labels(len(paths)) if labels is None else labels
@@ -76,10 +73,7 @@ def as_arrays(values: Any, name: str = "inputs") -> Inputs:
 
 
 def array_examples(x: Any, y: Any, x_name: str = "inputs", y_name: str = "labels") -> Examples:
-    return _examples(as_arrays(x, x_name), y, x_name, y_name)
-
-
-def _examples(inputs: Inputs, y: Any, x_name: str = "inputs", y_name: str = "labels") -> Examples:
+    inputs = as_arrays(x, x_name)
     labels = blank_labels(len(inputs)) if y is None else as_labels(y, y_name)
     require_same_length(len(inputs), len(labels), x_name, y_name)
     rows = np.arange(len(labels))
@@ -141,29 +135,10 @@ def is_labelled_pair(data: Any) -> bool:
     return is_rows or hasattr(data[0], "columns") or _as_paths(data[0]) is not None
 
 
-def _is_list(data: Any) -> bool:
-    return isinstance(data, list | tuple) or getattr(data, "ndim", None) == 1
-
-
-def _as_texts(data: Any, options: ReadOptions) -> Inputs | None:
-    """`data` as texts, if it is a list of them. Once there is a model, that settles it."""
-    if options.reading == 1 or not _is_list(data):
-        return None
-    items = list(data)
-    if not any(isinstance(item, str | bytes) for item in items):
-        return None
-    if options.purpose == "training" and not are_texts(items):
-        return None
-    if options.purpose != "training" and "text" not in (options.schema or {}).values():
-        return None
-    from sgn_tf.kinds.text.inputs import Texts
-
-    return Texts.of(items)
-
-
 def _as_paths(data: Any) -> Sequence[str] | None:
     """`data` as a list of paths, if it is one."""
-    if not _is_list(data) or not len(data):
+    is_list = isinstance(data, list | tuple) or getattr(data, "ndim", None) == 1
+    if not is_list or not len(data):
         return None
     if not all(isinstance(item, str | bytes | os.PathLike) for item in data):
         return None

@@ -1,26 +1,159 @@
-"""Parquet files, whose columns keep their types."""
+"""Parquet files, whose columns keep their types, with what Hugging Face's datasets add to them."""
 
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from sgn_tf._util.errors import SgnError
+import pandas as pd
+import pyarrow
+from pyarrow import parquet
+
+from sgn_tf._util.errors import SgnError, require
+from sgn_tf._util.files import atomic_path
+from sgn_tf.data.cell_text import TEXT, as_text, cell_text
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.formats.cells import (
-    with_plain_names,
-)
+from sgn_tf.formats import embedded
+from sgn_tf.formats.cells import flattened, with_plain_names
+from sgn_tf.formats.copies import Edits, spelled_like
+from sgn_tf.formats.pieces import rows_per_piece
 from sgn_tf.formats.sheet import Sheet
-from sgn_tf.formats.sheets import SheetFormat
+from sgn_tf.formats.sheets import TEXT_COPIES, SheetFormat
+
+_HUGGING_FACE = b"huggingface"
+_IMAGES_PER_BATCH = 64
 
 
 class Parquet(SheetFormat):
     suffixes = (".parquet", ".pq")
+    copies = (".parquet", *TEXT_COPIES)
 
     def cells(self, path: Path, options: ReadOptions) -> Sheet:
-        import pyarrow.parquet
+        with _opened(path) as file:
+            fields = list(file.schema_arrow)
+            images = [f.name for f in fields if options.reading > 1 and _holds_images(file, f)]
+            others = [f.name for f in fields if f.name not in images] if images else None
+            sheet = _sheet(file.read(others), path, options, file.metadata.num_rows)
+            for name in images:
+                embedded.add_images(sheet, name, _cells(file, name))
+        return sheet
 
-        try:
-            with path.open("rb") as file:
-                table = pyarrow.parquet.ParquetFile(file).read()
-            frame = with_plain_names(table.to_pandas(integer_object_nulls=True))
-        except pyarrow.ArrowException as error:
-            raise SgnError(f"Cannot read {path} as a Parquet file: {error}") from error
-        return Sheet(frame, path)
+    def cells_in_pieces(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:
+        with _opened(path) as file:
+            for batch in file.iter_batches(rows_per_piece(len(file.schema_arrow))):
+                yield _sheet(pyarrow.Table.from_batches([batch]), path, options, len(batch))
+
+    def table(self, source: Path, sheet: Sheet) -> pyarrow.Table:
+        """The rows of `sheet` as they are stored."""
+        with _opened(source) as file:
+            return file.read()
+
+    def save(self, sheet: Sheet, edits: Edits, source: Path, output: Path) -> None:
+        table = self.table(source, sheet)
+        if edits.label.partition(".")[0] in set(table.column_names) - {edits.label}:
+            table = table.flatten()  # the label lies in a struct
+        stored = {name.strip(): name for name in table.column_names}
+        # pandas stores an index of consecutive numbers as a note, which dropped rows would void.
+        for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(index, dict) and index["name"] in set(sheet.frame) - set(stored):
+                table = table.append_column(
+                    index["name"], pyarrow.array(sheet.frame[index["name"]])
+                )
+        for name, cells in edits.cells.items():
+            table = _with_cells(table, stored.get(name, name), cells, name == edits.label)
+        table = table.drop_columns([stored[name] for name in edits.removed if name in stored])
+        with atomic_path(output) as partial:
+            parquet.write_table(table.take(pyarrow.array(edits.lines, "int64")), partial)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[parquet.ParquetFile]:
+    try:
+        with path.open("rb") as file:
+            yield parquet.ParquetFile(file)
+    except pyarrow.ArrowException as error:
+        raise SgnError(f"Cannot read {path} as a Parquet file: {error}") from error
+
+
+def _sheet(table: pyarrow.Table, path: Path, options: ReadOptions, rows: int) -> Sheet:
+    frame = table.to_pandas(integer_object_nulls=True)
+    sheet = Sheet(with_plain_names(frame).reindex(range(rows)), path)
+    if options.reading > 1:
+        sheet.frame = flattened(sheet.frame)
+        for name, classes in _class_names(_description(table.schema)).items():
+            if name in sheet.frame and pyarrow.types.is_integer(table.schema.field(name).type):
+                sheet.frame[name] = _named(sheet.frame[name], classes, path)
+    return sheet
+
+
+def _named(codes: pd.Series, classes: list[str], path: Path) -> pd.Series:
+    """Hugging Face writes -1 where a label is withheld."""
+    names = {"": "", "-1": ""} | {str(code): str(name) for code, name in enumerate(classes)}
+    found = as_text(codes).map(names)
+    require(
+        found.notna().all(),
+        f"Column {codes.name!r} of {path} has a number that is none of its {len(classes)} classes.",
+    )
+    return found.astype(TEXT)
+
+
+def _description(schema: pyarrow.Schema) -> Any:
+    with suppress(KeyError, TypeError, ValueError):
+        return json.loads(schema.metadata[_HUGGING_FACE])
+    return {}
+
+
+def _class_names(description: Any) -> dict[str, list[str]]:
+    """The lists that `description` itself holds."""
+    with suppress(AttributeError, KeyError, TypeError):
+        features = description["info"]["features"].items()
+        are_classes = (
+            (n, f) for n, f in features if isinstance(f, dict) and f.get("_type") == "ClassLabel"
+        )
+        return {name: feature["names"] for name, feature in are_classes if feature.get("names")}
+    return {}
+
+
+def _holds_images(file: parquet.ParquetFile, field: pyarrow.Field) -> bool:
+    kinds = (pyarrow.types.is_struct, pyarrow.types.is_binary, pyarrow.types.is_large_binary)
+    if not any(is_kind(field.type) for is_kind in kinds):
+        return False
+    filled = (cell for cell in _cells(file, field.name) if cell is not None)
+    return embedded.are_images(cell for cell, _ in zip(filled, range(5), strict=False))
+
+
+def _cells(file: parquet.ParquetFile, name: str) -> Iterator[Any]:
+    for batch in file.iter_batches(_IMAGES_PER_BATCH, columns=[name]):
+        yield from batch.column(0).to_pylist()
+
+
+def _with_cells(
+    table: pyarrow.Table, name: str, cells: dict[int, Any], is_label: bool
+) -> pyarrow.Table:
+    if not cells:
+        return table
+    is_new = name not in table.column_names
+    values = [None] * len(table) if is_new else table[name].to_pylist()
+    own, description = spelled_like(values) if is_label else {}, _description(table.schema)
+    if classes := _class_names(description).get(name):
+        classes += [
+            text for text in dict.fromkeys(map(cell_text, cells.values())) if text not in classes
+        ]
+        own = {text: code for code, text in enumerate(classes)}
+        description["info"]["features"][name].pop("num_classes", None)
+        table = table.replace_schema_metadata(
+            table.schema.metadata | {_HUGGING_FACE: json.dumps(description)}
+        )
+    for line, value in cells.items():
+        values[line] = own.get(cell_text(value), value)
+    try:
+        column = pyarrow.array(values, None if is_new else table[name].type)
+    except (pyarrow.ArrowException, TypeError):  # as for an added class among numbers
+        column = pyarrow.array([None if value is None else cell_text(value) for value in values])
+        table = table.replace_schema_metadata(None)
+    if is_new:
+        return table.append_column(name, column)
+    return table.set_column(table.column_names.index(name), name, column)

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import copy
+import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sgn_tf._util.errors import SgnError, require, some, unknown_name
 from sgn_tf._util.progress import log
-from sgn_tf.data.cell_text import as_text, find_column, tidied, unescaped
+from sgn_tf.data.cell_text import as_text, cell_text, find_column, tidied, unescaped
 from sgn_tf.data.dataset import Skipped
 from sgn_tf.data.labels import typed_labels
+from sgn_tf.data.options import OPTIONS, READING, ReadOptions
+from sgn_tf.formats.base import named_columns
+from sgn_tf.formats.cells import NUMERAL
 from sgn_tf.kinds.images import pixels as images
 
 _PATH_COLUMNS = ("path", "file_path", "image_path", "file_name", "file", "image")
+_ROWS_SAMPLED = 50
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
 
 
@@ -29,6 +37,37 @@ class Sheet:
         self.frame, self.separator, self._is_typed = frame, separator, path is None
         self.name, self.root = (str(path), path.parent) if path else ("the DataFrame", Path.cwd())
         require(len(frame), f"{path or 'The DataFrame'} has no rows.")
+        self.reading = READING
+        # What a format knows of its columns. The user's own options come first.
+        self.implied: dict[str, Any] = {}
+        self.aside: dict[str, str] = {}  # no features, each for its reason
+        self.embedded: list[str] = []  # with the paths of images in `embedded.folder()`
+        self.one_hot: list[str] = []  # from which the label column was made
+
+    def settled(self, options: ReadOptions) -> ReadOptions:
+        unset = {n: v for n, v in self.implied.items() if getattr(options, n) == OPTIONS[n].default}
+        return replace(options, **unset)
+
+    def named_in(self, options: ReadOptions) -> set[str]:
+        return {name for name in map(self.find, named_columns(options)) if name}
+
+    def in_use(self, options: ReadOptions) -> Sheet:
+        """Without the columns that are set aside, unless an option or a model names them."""
+        if not self.aside or options.schema is not None:
+            return self
+        sheet, named = copy.copy(self), {self.find(options.label_column), *self.named_in(options)}
+        sheet.frame = self.frame.drop(columns=[name for name in self.aside if name not in named])
+        return sheet
+
+    def samples(self) -> dict[str, list[str]]:
+        """Some filled cells of each column, from all over the sheet."""
+        rows = self.frame.iloc[:: len(self.frame) // _ROWS_SAMPLED + 1]
+        columns = zip(rows, rows.to_numpy(object).T, rows.notna().to_numpy().T, strict=True)
+        texts = (
+            (n, (cell_text(c)[:500].strip() for c in cells[is_set] if np.isscalar(c)))
+            for n, cells, is_set in columns
+        )
+        return {name: list(filter(None, cells)) for name, cells in texts}
 
     def find(self, wanted: str | None) -> str | None:
         return None if wanted is None else find_column(self.frame.columns, str(wanted))
@@ -37,16 +76,34 @@ class Sheet:
         if (name := self.find(wanted)) is not None:
             return name
         names = list(self.frame.columns)
+        require(
+            self._is_typed or not self._lacks_header(),
+            f"{self.name} seems to have no header: its first row ({some(names)}) looks like data. "
+            f"Add a first line that names the columns, with {wanted!r} among them.",
+        )
         if len(names) <= 30:
             raise SgnError(f"{self.name}: {unknown_name(role, wanted, names)}")
         raise SgnError(f"{self.name} has no {role} {wanted!r}. Its columns are {some(names, 20)}.")
+
+    def _lacks_header(self) -> bool:
+        names = [name.partition(" (column ")[0] for name in self.frame]
+        recurs = any(
+            name in cells for name, cells in zip(names, self.samples().values(), strict=True)
+        )
+        is_file = any(name.lower().endswith(images.SUFFIXES) for name in names)
+        return recurs or is_file or all(map(NUMERAL.fullmatch, names[:-1] or names))
+
+    def label_texts(self, name: str) -> pd.Series:
+        cells = self.frame[name]
+        may_be_lists = cells.dtype == object and self.reading > 1
+        return as_text(cells.map(label_cell) if may_be_lists else cells)
 
     def labels(self, name: str) -> np.ndarray:
         twins = [other for other in self.frame if other.startswith(f"{name} (column ")]
         require(not twins, f"{self.name} has several columns named {name!r}. Rename all but one.")
         if self._is_typed:
             return self.frame[name].to_numpy(dtype=object)
-        typed = as_text(self.frame[name])
+        typed = self.label_texts(name)
         spellings = pd.Series(typed.unique())
         clashes = spellings[spellings.str.strip().duplicated(keep=False)]
         if len(clashes := clashes[clashes.str.strip() != ""]):
@@ -70,13 +127,15 @@ class Sheet:
         self.frame = self.frame.iloc[:-1]
         return totals
 
-    def apparent_totals(self) -> tuple[Skipped, ...]:
+    def apparent_totals(self, first_row: int = 0) -> tuple[Skipped, ...]:
         """A file's last row, if it starts with a word such as Total."""
         row = len(self.frame) - 1
-        first = next((str(cell).strip() for cell in self.frame.iloc[row] if str(cell).strip()), "")
+        first = next(
+            filter(None, (str(cell).strip() for cell in self.frame.iloc[row].dropna())), ""
+        )
         if self._is_typed or not row or not _TOTAL.fullmatch(first):
             return ()
-        return (Skipped(first, f"totals in row {row}"),)
+        return (Skipped(first, f"totals in row {first_row + row}"),)
 
     def path_column(self, excluded: Sequence[str | None] = ()) -> str | None:
         """The column that makes this sheet a manifest."""
@@ -87,14 +146,23 @@ class Sheet:
             paths = [path.replace("\\", "/") for path in self.texts(name)[:1000] if path]
             suffixed = [path for path in paths if path.lower().endswith(images.SUFFIXES)]
             # Beside other columns, names of absent files may just identify rows of features.
-            if (wanted == "path" and suffixed) or any(map(self._has_file, paths[:100])):
+            if (wanted == "path" and suffixed) or any(
+                has_file(self.root, path) for path in paths[:100]
+            ):
                 return name
             if len(names) == 1 and suffixed:
                 return name
         return None
 
-    def _has_file(self, path: str) -> bool:
-        try:
-            return (self.root / path).is_file()
-        except OSError:
-            return False
+
+def has_file(root: Path, path: str) -> bool:
+    return os.path.isfile(root / path)  # noqa: PTH113 (pathlib raises for a name that is too long)
+
+
+def label_cell(cell: Any) -> Any:
+    """Labelling tools write even one class as a list. A one-hot list gives the place of its 1."""
+    if not isinstance(cell, list | tuple | np.ndarray):
+        return cell
+    texts = list(map(cell_text, cell))
+    is_one_hot = len(texts) > 1 and sorted(texts) == ["0"] * (len(texts) - 1) + ["1"]
+    return texts.index("1") if is_one_hot else ", ".join(texts)

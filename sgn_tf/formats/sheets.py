@@ -1,85 +1,83 @@
-"""Formats with rows and columns, and their corrected copies."""
+"""Formats with rows and columns."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
 from sgn_tf._util.errors import SgnError, require
-from sgn_tf._util.files import escape_cell, unescape_cell, write_cells
-from sgn_tf.data.cell_text import as_text, tidied, unescaped
-from sgn_tf.data.dataset import Source
-from sgn_tf.data.labels import positions_in
+from sgn_tf.data.dataset import Column, Source
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.formats.base import DROP, Corrections, Format, changed, paths_from
-from sgn_tf.formats.cells import with_plain_names
+from sgn_tf.formats import embedded
+from sgn_tf.formats.base import Corrections, Format
+from sgn_tf.formats.cells import flattened, with_plain_names
+from sgn_tf.formats.copies import Edits, edits_of, write_delimited
+from sgn_tf.formats.one_hot import add_label_column
+from sgn_tf.formats.pieces import read_pieces
 from sgn_tf.formats.roles import read_sheet
 from sgn_tf.formats.sheet import Sheet
 
 MOST_BYTES = 2_000_000_000
+TEXT_COPIES = (".csv", ".tsv")
+
+_BYTES_WORTH_STREAMING = 4_000_000
 
 
 class SheetFormat(Format):
     """A format of files that hold a table. It needs only `suffixes` and `cells`."""
 
-    copies = (".csv", ".tsv")
+    copies: ClassVar[tuple[str, ...]] = TEXT_COPIES
 
     @abstractmethod
     def cells(self, path: Path, options: ReadOptions) -> Sheet: ...
 
+    def cells_in_pieces(self, path: Path, options: ReadOptions) -> Iterator[Sheet]:
+        """`cells`, some rows at a time where the format allows it."""
+        yield self.sheet(path, options)
+
+    def save(self, sheet: Sheet, edits: Edits, source: Path, output: Path) -> None:
+        """Writes a copy in the format's own form, if it adds one to `copies`."""
+        raise NotImplementedError
+
     def sheet(self, source: Any, options: ReadOptions) -> Sheet:
-        try:
+        with _reading(source):
             size = source.stat().st_size
-            require(size, f"{source} is empty.")
-            require(
-                size <= MOST_BYTES, f"{source} is larger than the limit of {MOST_BYTES:,} bytes."
-            )
-            return self.cells(source, options)
-        except OSError as error:
-            raise SgnError(f"Cannot read {source}: {error.strerror or error}.") from error
+            require(size or source.is_dir(), f"{source} is empty.")
+            require_within_limit(size, source)
+            sheet = self.cells(source, options)
+        sheet.reading = options.reading
+        return sheet
 
     def read(self, source: Any, options: ReadOptions) -> Source:
-        return read_sheet(self.sheet(source, options), options)
+        return _read(self.sheet(source, options), options)
 
-    def write(self, corrections: Corrections) -> dict[str, Any]:
-        source, options, outcomes = corrections.source, corrections.options, corrections.outcomes
-        sheet = self.sheet(source, options)
-        label = sheet.column(options.label_column, "label column")
-        others = [label, options.clean_label_column, *options.ignore_columns]
-        path_column = sheet.path_column([sheet.find(name) for name in others])
-        # A text file's cells are copied as typed. Other formats' text could newly become formulas.
-        copied = str if sheet.separator else escape_cell
-        columns = {name: as_text(column).tolist() for name, column in sheet.frame.items()}
-        before = unescaped(tidied(as_text(sheet.frame[label])))
-        current = positions_in(corrections.class_names, before.to_numpy(dtype=object))
-        # The digest misses an edit that was made while the audit's model trained.
-        is_same = (
-            row < len(current) and (options.noise or current[row] == k)
-            for row, k in corrections.audited.items()
-        )
-        require(all(is_same), changed(source))
-        for row, outcome in outcomes.items():
-            if outcome not in (DROP, current[row]):
-                columns[label][row] = str(corrections.class_names[outcome])
-        for name, cells in columns.items():
-            if name == path_column:
-                columns[name] = paths_from(corrections.output, sheet.root, list(sheet.texts(name)))
-            elif name == label:
-                columns[name] = [escape_cell(unescape_cell(cell)) for cell in cells]
+    def pieces(self, source: Any, options: ReadOptions) -> Iterator[Source]:
+        with _reading(source):
+            # A manifest's rows are few beside its images, and are searched for together.
+            if options.schema is None or source.stat().st_size < _BYTES_WORTH_STREAMING:
+                yield self.read(source, options)
             else:
-                columns[name] = [copied(cell) for cell in cells]
-        lines = enumerate(zip(*columns.values(), strict=True))
-        write_cells(
-            corrections.output,
-            [copied(name) for name in columns],
-            (line for row, line in lines if outcomes.get(row) != DROP),
-            # Decimal commas need their semicolons.
-            sheet.separator if sheet.separator and source.suffix.lower() != ".tsv" else ",",
-        )
-        return {}
+                yield from read_pieces(self.cells_in_pieces(source, options), options)
+
+    def write(self, corrections: Corrections) -> Mapping[str, Any]:
+        source, output = corrections.source, corrections.output
+        sheet = self.sheet(source, corrections.options)
+        add_label_column(sheet, corrections.options)
+        edits = edits_of(sheet, sheet.settled(corrections.options), corrections)
+        changes = self.adapt(sheet, edits, corrections)
+        is_text = output.suffix.lower() in TEXT_COPIES
+        (write_delimited if is_text else self.save)(sheet, edits, source, output)
+        return changes
+
+    def adapt(self, sheet: Sheet, edits: Edits, corrections: Corrections) -> dict[str, Any]:
+        """May change `edits`. Gives the options that differ for the copy."""
+        return {"image_root": None}
 
 
 class Frame(Format):
@@ -87,4 +85,31 @@ class Frame(Format):
         return isinstance(source, pd.DataFrame)
 
     def read(self, source: Any, options: ReadOptions) -> Source:
-        return read_sheet(Sheet(with_plain_names(source), None), options)
+        sheet = Sheet(with_plain_names(source), None)
+        if options.reading > 1:
+            for name, cells in list(sheet.frame.items()):
+                if cells.dtype == object and embedded.are_images(cells.dropna()[:5]):
+                    embedded.add_images(sheet, name, cells)
+            sheet.frame = flattened(sheet.frame)
+        return _read(sheet, options)
+
+
+def require_within_limit(size: int, source: Path) -> None:
+    require(size <= MOST_BYTES, f"{source} is larger than the limit of {MOST_BYTES:,} bytes.")
+
+
+def _read(whole: Sheet, options: ReadOptions) -> Source:
+    add_label_column(whole, options)
+    options = whole.settled(options)
+    sheet = whole.in_use(options)
+    aside = [Column(n, "left out", why) for n, why in whole.aside.items() if n not in sheet.frame]
+    source = read_sheet(sheet, options)
+    return replace(source, columns=(*source.columns, *aside))
+
+
+@contextmanager
+def _reading(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SgnError(f"Cannot read {source}: {error.strerror or error}.") from error

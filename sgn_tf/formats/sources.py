@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from sgn_tf.formats.sheet import Sheet
 
 _OTHER_SUFFIXES = (
-    ".xls", ".ods", ".numbers", ".json", ".jsonl", ".npy", ".pkl", ".pickle", ".pt", ".h5", ".zip",
+    ".xls", ".ods", ".numbers", ".npy", ".pkl", ".pickle", ".pt", ".h5", ".zip",
     ".gz", ".tar", ".tgz", ".pdf", ".feather", *pixels.SUFFIXES,
 )  # fmt: skip
 
@@ -63,7 +63,7 @@ def format_of(source: Any, options: ReadOptions) -> Format:
     require(
         suffix not in _OTHER_SUFFIXES,
         f"Cannot use a {source.suffix} file ({source}). Give a folder of class folders, a table or "
-        "manifest (CSV, TSV, Parquet or xlsx), or an .npz file.",
+        "manifest (CSV, JSON, Parquet or xlsx), or an .npz file.",
     )
     return resolved(FORMATS["csv"])()
 

@@ -1,26 +1,37 @@
 """Excel workbooks, read as they show."""
 
+from __future__ import annotations
+
+import datetime
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sgn_tf._util.errors import SgnError
+from sgn_tf._util.errors import SgnError, require, some, unknown_name
 from sgn_tf._util.progress import log
-from sgn_tf.data.cell_text import cell_text, column_key
+from sgn_tf.data.cell_text import cell_text, column_key, find_column
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.cells import (
     ROWS_SEARCHED_FOR_HEADER,
+    Merged,
     Row,
+    Typed,
     filled_rows,
     filled_width,
     header_position,
+    sought_name,
     table_in,
 )
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.formats.sheets import SheetFormat
+from sgn_tf.formats.split_names import TEST, TRAIN, split_of
+
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']""")
+_TYPES = (int, float, datetime.time, datetime.timedelta)
 
 
 class Workbook(SheetFormat):
@@ -29,36 +40,104 @@ class Workbook(SheetFormat):
     def cells(self, path: Path, options: ReadOptions) -> Sheet:
         import openpyxl
 
-        def rows(sheet: Any) -> Iterator[Row]:
-            sheet.reset_dimensions()  # some programs store wrong ones
-            return filled_rows([_excel_text(cell) for cell in row] for row in sheet.iter_rows())
-
         try:
             with path.open("rb") as file, warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about styles and extensions
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-                sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-                # A sheet of notes or totals often comes first.
-                heads = [list(islice(rows(sheet), ROWS_SEARCHED_FOR_HEADER)) for sheet in sheets]
-                sheet = sheets[heads.index(max(heads, key=_likeness_to_data))]
-                if sum(map(bool, heads)) > 1:
-                    log.warning("%s has several sheets. Reading only %r.", path, sheet.title)
-                return Sheet(table_in(rows(sheet), path), path)
+                sheet = _chosen(book.worksheets, path, options)
+                is_new = options.reading > 1
+                rows = _with_merged_cells(sheet) if is_new else _rows(sheet)
+                return Sheet(table_in(filled_rows(rows), path, options, typed=is_new), path)
         except SgnError:
             raise
         except Exception as error:  # openpyxl passes on what its zip and XML readers raise
             raise SgnError(f"Cannot read {path} as an xlsx workbook: {error}.") from error
 
 
-def _likeness_to_data(head: Sequence[Row]) -> int:
-    """The number of rows in the top of a sheet, or more than any if one names a label column."""
-    rows = [row for row in head if filled_width(row) > 1]
-    has_label = rows and "label" in map(column_key, rows[header_position(rows)])
-    return ROWS_SEARCHED_FOR_HEADER + 1 if has_label else len(rows)
+def _chosen(worksheets: Sequence[Any], path: Path, options: ReadOptions) -> Any:
+    """A sheet of notes or totals often comes first."""
+    sheets = {sheet.title: sheet for sheet in worksheets}
+    is_test = options.purpose == "testing"
+    # When testing, the flag named the sheet of the training data.
+    if options.sheet and not (is_test and TEST in map(split_of, sheets)):
+        if title := find_column(sheets, str(options.sheet)):
+            return sheets[title]
+        if not is_test:
+            raise SgnError(f"{path}: {unknown_name('sheet', options.sheet, sheets)}")
+    heads = {
+        title: list(islice(filled_rows(_rows(sheet)), ROWS_SEARCHED_FOR_HEADER))
+        for title, sheet in sheets.items()
+        if sheet.sheet_state == "visible"
+    }
+    ranks = {title: _likeness_to_data(head, options) for title, head in heads.items()}
+    rivals = [title for title in ranks if ranks[title] == max(ranks.values())]
+    if options.reading > 1:
+        wanted = TRAIN if options.purpose == "training" else TEST
+        rivals = [title for title in rivals if split_of(title) == wanted] or rivals
+        require(
+            4 * len(heads[rivals[0]]) >= max(len(heads[title]) for title in rivals),
+            f"Several sheets of {path} could hold the data: {some(map(repr, rivals))}. Name one "
+            "with --sheet.",
+        )
+    if sum(map(bool, heads.values())) > 1:
+        log.warning(
+            f"{path} has several sheets. Reading only {rivals[0]!r}; --sheet names another."
+        )
+    return sheets[rivals[0]]
 
 
-def _excel_text(cell: Any) -> str:
+def _likeness_to_data(head: Sequence[Row], options: ReadOptions) -> tuple[int, int]:
+    """The label column counts most, unless the sheet is a legend; then the rows at its top."""
+    rows = [
+        row
+        for row in head
+        if filled_width(row) > (options.purpose != "predicting" or options.reading == 1)
+    ]
+    start = header_position(rows, options) if rows else 0
+    names = list(map(column_key, rows[start])) if rows else []
+    if (sought := sought_name(options)) not in names:
+        return 0, len(rows)
+    place = names.index(sought)
+    labels = [row[place] for row in rows[start + 1 :] if len(row) > place]
+    is_legend = len(set(labels)) == len(labels) and options.purpose != "predicting"
+    return (1, len(rows)) if is_legend and options.reading > 1 else (2, 0)
+
+
+def _rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs store wrong ones
+    return ([_shown(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _with_merged_cells(sheet: Any) -> Iterator[Row]:
+    """A cell that is merged down a column belongs to each of its rows."""
+    from openpyxl.utils import column_index_from_string
+
+    starts = defaultdict(list)
+    # Only openpyxl's other mode lists merged cells, and that holds every cell in memory.
+    with sheet._get_source() as xml:
+        rest = b""
+        while block := xml.read(1 << 20):
+            whole, _, rest = (rest + block).rpartition(b">")
+            for letters, top, bottom in _MERGE.findall(whole):
+                starts[int(top)].append(
+                    (column_index_from_string(letters.decode()) - 1, int(bottom))
+                )
+    spans: dict[int, tuple[str, int]] = {}
+    for number, row in enumerate(_rows(sheet), 1):
+        spans = {place: span for place, span in spans.items() if span[1] >= number}
+        if filled_width(row):
+            for place, (cell, _) in spans.items():
+                row += [""] * (place + 1 - len(row))
+                row[place] = Merged.of(cell, getattr(cell, "value", cell))
+        spans |= {
+            place: (row[place], end) for place, end in starts.get(number, ()) if place < len(row)
+        }
+        yield row
+
+
+def _shown(cell: Any) -> str:
     """The cell's value, with the zeros that a format such as 000 shows."""
-    if type(cell.value) is int and re.fullmatch("00+", cell.number_format or ""):
-        return str(cell.value).zfill(len(cell.number_format))
-    return cell_text(cell.value)
+    value = cell.value
+    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
+        return str(value).zfill(len(cell.number_format))
+    return Typed.of(cell_text(value), value) if type(value) in _TYPES else cell_text(value)

@@ -94,7 +94,7 @@ def test_a_manifest(tmp_path):
         "blank path in row 2",
         "blank label in row 5",
     ]
-    moved = manifest.rename(tmp_path / "img/labels.csv")
+    moved = manifest.rename(make(tmp_path / "elsewhere", "other.png") / "labels.csv")
     with pytest.raises(SgnError, match=r"img/a.png \(missing file\).*start from"):
         load_dataset(moved)
 
@@ -129,3 +129,51 @@ def test_test_images_never_become_a_class(tmp_path):
         load_dataset(tree("beside", "", "test/"))
     with pytest.raises(SgnError, match="no test folder"):
         load_dataset(tree("plain", ""), test_data=tree("untested", "train/", "val/"))
+
+
+def classes_by_split(data):
+    splits = (data.train, data.validation, data.test)
+    return [split and sorted(labelled(data, split).values()) for split in splits]
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("seg_train/seg_train/{}", "seg_test/seg_test/{}"),
+        ("training_set/training_set/{}", "test_set/test_set/{}"),
+        ("archive/Training Data/{}", "archive/Testing Data/{}"),
+        ("TrainImages/{}", "TestImages/{}"),
+        ("train/train/{}", "test1/{}"),
+        ("train2017/images/{}", "test2017/images/{}"),
+        ("{}/train", "{}/test"),
+    ],
+)
+def test_splits_are_never_classes(tmp_path, train, test):
+    make(tmp_path, *(f"{place.format(k)}/1.png" for place in (train, test) for k in ("a", "b")))
+    data = load_dataset(tmp_path)
+    assert classes_by_split(data) == [["a", "b"], None, ["a", "b"]]
+    assert list(data.test.ids) == [f"{test.format(k)}/1.png" for k in "ab"]
+    assert list(load_dataset(tmp_path, test_data=tmp_path).test.ids) == list(data.test.ids)
+
+
+def test_a_run_of_the_first_release_keeps_its_folders(tmp_path):
+    make(tmp_path, "seg_train/a/1.png", "seg_train/b/1.png", "seg_test/a/1.png")
+    assert load_dataset(tmp_path).read_as(1).class_names == ("seg_test", "seg_train")
+
+
+@pytest.mark.parametrize(
+    "names", [("bullet_train", "test_tube"), ("train1", "train2"), ("invalid", "valid_id")]
+)
+def test_classes_may_sound_like_splits(tmp_path, caplog, names):
+    assert load_dataset(make(tmp_path, *(f"{n}/1.png" for n in names))).class_names == names
+    assert "taken as" not in caplog.text
+
+
+def test_folders_that_may_be_no_classes_are_named(tmp_path, caplog):
+    with pytest.raises(SgnError, match="test1, train look like splits"):
+        load_dataset(make(tmp_path / "pets", "train/1.png", "test1/1.png"))
+    make(tmp_path / "data", "cat/1.png", "dog/1.png", "test/1.png")
+    assert load_dataset(tmp_path / "data", unlabelled="test").class_names == ("cat", "dog")
+    assert "taken as" not in caplog.text
+    load_dataset(tmp_path / "data")
+    assert "test/ is taken as a class" in caplog.text

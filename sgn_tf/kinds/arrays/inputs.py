@@ -12,6 +12,7 @@ import numpy as np
 
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Answer, Ask, Inputs, Previews, in_batches
+from sgn_tf.data.leaks import warn_of_leaks_in_array
 from sgn_tf.data.previews import previews_of_frame
 from sgn_tf.kinds.arrays.scale import warn_of_other_scale
 from sgn_tf.kinds.images.thumbnails import array_address, larger_address
@@ -73,6 +74,9 @@ class Arrays(Inputs):
             (array_address(self.values[at]) for at in positions),
             larger=(larger_address(self.values[at]) for at in positions),
         )
+
+    def warn_of_leaks(self, labels: np.ndarray) -> None:
+        warn_of_leaks_in_array(self.values, labels)
 
     def fit_encoder(self, options: ModelOptions) -> Any:
         from sgn_tf.kinds.arrays.encoder import ArrayEncoder

@@ -1,0 +1,123 @@
+"""What a corrected copy of a sheet changes, whatever the form in which it is written."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sgn_tf._util.errors import require
+from sgn_tf._util.files import escape_cell, unescape_cell, write_cells
+from sgn_tf.data.cell_text import as_text, cell_text, tidied, unescaped
+from sgn_tf.data.labels import positions_in
+from sgn_tf.data.options import ReadOptions
+from sgn_tf.formats.base import DROP, Corrections, changed, paths_from
+from sgn_tf.formats.manifests import Manifest, find_manifest
+from sgn_tf.formats.sheet import Sheet, label_cell
+from sgn_tf.formats.votes import gathered
+
+_LINE = "\0line"
+
+
+@dataclass
+class Edits:
+    """Lines are the rows of the file, of which several may hold the votes on one example."""
+
+    label: str
+    lines: list[int]  # those that remain
+    relabelled: dict[int, Any]
+    manifest: Manifest | None
+    cells: dict[str, dict[int, Any]] = field(default_factory=dict)  # new, by column and line
+    removed: list[str] = field(default_factory=list)  # columns
+
+
+def edits_of(whole: Sheet, options: ReadOptions, corrections: Corrections) -> Edits:
+    numbered = copy.copy(whole.in_use(options))
+    numbered.frame = numbered.frame.assign(**{_LINE: np.arange(len(whole.frame))})
+    sheet, votes = gathered(
+        numbered, replace(options, ignore_columns=[*options.ignore_columns, _LINE])
+    )
+    lines = sheet.frame.pop(_LINE).tolist()
+    label = sheet.column(options.label_column, "label column")
+    before = unescaped(tidied(sheet.label_texts(label)))
+    current = positions_in(corrections.class_names, before.to_numpy(dtype=object))
+    # A folder's digest may have been waived, and an old one was taken after the audit.
+    is_same = (
+        row < len(current) and (options.noise or current[row] == k)
+        for row, k in corrections.audited.items()
+    )
+    require(all(is_same), changed(corrections.source))
+    outcomes = corrections.outcomes
+    others = [label, options.clean_label_column, options.split_column, *options.ignore_columns]
+    edits = Edits(
+        label,
+        [line for row, line in enumerate(lines) if outcomes.get(row) != DROP],
+        {
+            lines[row]: corrections.class_names[outcome]
+            for row, outcome in outcomes.items()
+            if outcome not in (DROP, current[row])
+        },
+        find_manifest(sheet, options, list(map(sheet.find, others))),
+    )
+    if votes is not None:
+        edits.removed = [name for name in numbered.frame if name not in (*sheet.frame, _LINE)]
+        edits.cells = {name: _gathered_cells(whole, sheet, name, lines) for name in sheet.frame}
+    edits.cells[label] = edits.cells.get(label, {}) | edits.relabelled
+    if whole.one_hot:
+        _spread_over_columns(edits, whole.one_hot)
+    if (found := edits.manifest) and found.column not in whole.embedded:
+        paths = paths_from(corrections.output, found.root, list(found.paths))
+        edits.cells[found.column] = dict(zip(lines, paths, strict=True))
+    return edits
+
+
+def _gathered_cells(whole: Sheet, items: Sheet, name: str, lines: list[int]) -> dict[int, Any]:
+    """The cells in which an item differs from its first line, such as the majority's label."""
+    first = as_text(whole.frame[name]).iloc[lines] if name in whole.frame else [""] * len(lines)
+    cells = zip(lines, items.frame[name].tolist(), as_text(items.frame[name]), first, strict=True)
+    return {line: value for line, value, text, earlier in cells if text != earlier}
+
+
+def _spread_over_columns(edits: Edits, columns: list[str]) -> None:
+    labels = {line: str(label) for line, label in edits.cells.pop(edits.label).items()}
+    edits.removed.append(edits.label)
+    for name in dict.fromkeys([*columns, *labels.values()]):
+        lines = labels if name in columns else edits.lines
+        edits.cells[name] = {line: int(labels.get(line) == name) for line in lines}
+
+
+def spelled_like(cells: Iterable[Any]) -> dict[str, Any]:
+    """A typed file's own value for each label, such as "1", 1 or ["1"]."""
+    return {cell_text(label_cell(cell)).strip(): cell for cell in cells}
+
+
+def write_delimited(sheet: Sheet, edits: Edits, source: Path, output: Path) -> None:
+    require(
+        not sheet.embedded,
+        f"{source} holds its images itself, which a text file cannot. Give --output FILE.parquet.",
+    )
+    # A text file's cells are copied as typed. Other formats' text could newly become formulas.
+    copied = str if sheet.separator else escape_cell
+    columns = {}
+    for name in dict.fromkeys([*sheet.frame, *edits.cells]):
+        if name in edits.removed:
+            continue
+        cells = [""] * len(sheet.frame)
+        if name == edits.label and name in sheet.frame:
+            cells = [escape_cell(unescape_cell(cell)) for cell in sheet.label_texts(name)]
+        elif name in sheet.frame:
+            cells = list(map(copied, as_text(sheet.frame[name]).tolist()))
+        for line, value in edits.cells.get(name, {}).items():
+            cells[line] = escape_cell(unescape_cell(cell_text(value)))
+        columns[copied(name) if name in sheet.frame else escape_cell(name)] = cells
+    write_cells(
+        output,
+        columns,
+        ([cells[line] for cells in columns.values()] for line in edits.lines),
+        # Decimal commas need their semicolons.
+        sheet.separator if sheet.separator and source.suffix.lower() != ".tsv" else ",",
+    )
