@@ -1,6 +1,8 @@
 """`sgn predict`."""
 
 import argparse
+import csv
+import math
 from pathlib import Path
 
 from sgn_tf._util.errors import require
@@ -9,6 +11,8 @@ from sgn_tf._util.paths import existing_path
 from sgn_tf.cli.export import finished_run
 from sgn_tf.cli.flags import add_plugin_flag, start
 from sgn_tf.data.dataset import Skipped
+from sgn_tf.data.options import OPTIONS
+from sgn_tf.formats.sources import located
 from sgn_tf.runs import exports
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.searches import SearchDirectory
@@ -21,15 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN_DIR_OR_EXPORT",
         help="a finished run or search, a version of an export, or the folder of its versions",
     )
-    add("input", metavar="INPUT", help="an image, a folder, a manifest, a table or an .npz")
+    add("input", metavar="INPUT", help="one image or text, or anything that --data takes")
     add("--output", metavar="FILE.csv", type=Path, help="default: <input name>-predictions.csv")
     add("--id-column", metavar="NAME", help="fills the id column (default: as in training)")
+    add("--all-probabilities", action="store_true", help="adds a column for each class")
+    for name in ("image_root", "sheet"):
+        add(f"--{name.replace('_', '-')}", **OPTIONS[name].metadata)
     add_plugin_flag(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    found, source = _find_model(existing_path(arguments.model)), existing_path(arguments.input)
-    output = (arguments.output or Path(f"{source.stem}-predictions.csv")).expanduser()
+    found, source = _find_model(existing_path(arguments.model)), located(arguments.input)
+    stem = Path(str(source).replace("tfds:", "").removesuffix(".gz")).stem
+    output = (arguments.output or Path(f"{stem}-predictions.csv")).expanduser()
     require(
         output.suffix.lower() == ".csv" and not output.is_dir(),
         f"--output must name a .csv file, and {output} does not.",
@@ -46,16 +54,15 @@ def run(arguments: argparse.Namespace) -> None:
         model = Servable.of(Fitted.load(found))
     else:
         model = load_export(found)
-    summary = write_predictions(model, source, output, id_column=arguments.id_column)
+    flags = ("all_probabilities", "id_column", "image_root", "sheet")
+    summary = write_predictions(model, source, output, **{n: getattr(arguments, n) for n in flags})
     # A list from an earlier job must not pass for this one's.
     if summary.skipped or skipped_list.exists():
         write_csv(skipped_list, Skipped._fields, summary.skipped)
 
     if not arguments.output:
         for name, label, confidence in summary.preview:
-            # A file's name need not be valid text.
-            line = f"{name}: {label} ({float(confidence):.1%})"
-            print(line.encode(errors="backslashreplace").decode())
+            print(f"{name}: {label} ({float(confidence):.1%})")
     print(f"Wrote {summary.rows:,} prediction{'s' * (summary.rows > 1)} to {output}.")
     if summary.skipped:
         print(f"Skipped {len(summary.skipped):,}; the reasons are in {skipped_list}.")
@@ -75,17 +82,28 @@ def _find_model(path: Path) -> RunDirectory | Path:
     return version
 
 
-def _refuse_to_replace(output: Path, source: Path, own_header: bytes) -> None:
+def _refuse_to_replace(output: Path, source: Path | str, own_header: bytes) -> None:
     """Only an earlier output may be replaced. Any other file may hold the user's labels."""
     if not output.is_file():
         return
     require(
-        not output.samefile(source),
+        isinstance(source, str) or not output.samefile(source),
         f"Writing {output} would replace the input. Choose another --output.",
     )
     with output.open("rb") as file:
+        header, first = file.readline().strip(), file.readline().strip()
+        # A column for each class may follow, but none that the user has added.
+        has_classes = header.startswith(own_header + b",") and _has_probabilities(first)
         require(
-            file.readline(100).strip() in (own_header, b""),
+            header in (own_header, b"") or has_classes,
             f"Writing {output} would replace a file that `predict` did not write. Delete it, or "
             "choose another --output.",
         )
+
+
+def _has_probabilities(line: bytes) -> bool:
+    try:
+        (cells,) = csv.reader([line.decode()])
+        return math.isclose(sum(map(float, cells[3:])), 1, abs_tol=1e-4)
+    except (ValueError, csv.Error):
+        return False

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.files import write_csv
 from sgn_tf._util.progress import log, progress_bar
 from sgn_tf.data.dataset import Skipped
-from sgn_tf.formats.sources import read_unlabelled
+from sgn_tf.formats.folders import Folders
+from sgn_tf.formats.sources import format_of, unlabelled_pieces
 from sgn_tf.serving import Servable
 from sgn_tf.serving.client import answers
 
@@ -28,34 +34,75 @@ class Summary:
 
 
 def write_predictions(
-    model: Servable, source: Path, output: Path, *, id_column: str | None = None
+    model: Servable,
+    source: Path | str,
+    output: Path,
+    *,
+    all_probabilities: bool = False,
+    **reading: str | None,
 ) -> Summary:
-    """Streams a row to `output` for each usable input. The summary lists the others."""
+    """Streams a row to `output` for each usable input. The summary lists the others.
+
+    `reading` holds `id_column`, `image_root` or `sheet`.
+    """
+    given: dict[str, Any] = {name: value for name, value in reading.items() if value}
+    options = replace(model.options, purpose="predicting", skip_totals=True, **given)
     require(
-        model.kind.are_files or not source.is_dir(),
+        model.kind.are_files or not isinstance(format_of(source, options), Folders),
         f"{source} is a folder, but this model reads no images. Name one table or .npz file.",
     )
-    options = replace(model.options, id_column=id_column or model.options.id_column)
-    inputs, ids, skipped = read_unlabelled(source, replace(options, skip_totals=True))
-    replies, summary = answers(model, inputs), Summary(skipped=list(skipped))
+    summary = Summary()
+    late: list[Skipped] = []
+
+    def row(name: Any, probabilities: np.ndarray) -> tuple[Any, ...]:
+        best = probabilities.argmax()
+        shown = (name, model.class_names[best], f"{probabilities[best]:.6f}")
+        summary.rows += 1
+        if summary.rows <= _ROWS_IN_PREVIEW:
+            summary.preview.append(shown)
+        return (*shown, *(f"{p:.6g}" for p in probabilities)) if all_probabilities else shown
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        with progress_bar("Predicting", len(inputs), "row") as bar:
-            for name, (probabilities, problem) in zip(ids, replies, strict=True):
-                bar.update()
-                if probabilities is None:
-                    summary.skipped.append(Skipped(str(name), problem))
-                    continue
-                best = probabilities.argmax()
-                row = (name, model.class_names[best], f"{probabilities[best]:.6f}")
-                summary.rows += 1
-                if summary.rows <= _ROWS_IN_PREVIEW:
-                    summary.preview.append(row)
-                yield row
-        late = some(f"{name} ({reason})" for name, reason in summary.skipped[len(skipped) :])
-        require(summary.rows, f"Nothing in {source} could be labelled: {late}.")
+        with progress_bar("Predicting", 1, "row") as bar, _each_warning_once() as next_piece:
+            for inputs, ids, skipped in unlabelled_pieces(source, options):
+                summary.skipped += skipped
+                bar.total = bar.n + len(inputs)
+                for name, (probabilities, problem) in zip(ids, answers(model, inputs), strict=True):
+                    bar.update()
+                    if probabilities is None:
+                        late.append(Skipped(str(name), problem))
+                    else:
+                        yield row(name, probabilities)
+                next_piece()
+                bar.bar_format = "{desc}: {n:,} rows, {elapsed}"  # any more are not yet counted
+        described = some(f"{name} ({reason})" for name, reason in late)
+        require(summary.rows, f"Nothing in {source} could be labelled: {described}.")
         if late:
-            log.warning(f"Also skipped: {late}.")
+            log.warning(f"Also skipped: {described}.")
+        summary.skipped += late
 
-    write_csv(output, HEADER, rows())
+    # Named by the classes alone, as `audit --probabilities` reads them.
+    classes = [f"probability of {c}" if c in HEADER else str(c) for c in model.class_names]
+    write_csv(output, [*HEADER, *classes] if all_probabilities else HEADER, rows())
     return summary
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[Callable[[], None]]:
+    """Yields a function to call between the pieces of a table, whose warnings would repeat."""
+    earlier: set[str] = set()
+    current: set[str] = set()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        # What stands before any count or example, such as "Column 'age' has no value in".
+        topic = re.sub(
+            r"(?s)( [-\d]|: |, but).*", "", re.sub(r" \(whose row .*?\)", "", record.getMessage())
+        )
+        current.add(topic)
+        return topic not in earlier
+
+    log.addFilter(is_news)
+    try:
+        yield lambda: earlier.update(current)
+    finally:
+        log.removeFilter(is_news)
