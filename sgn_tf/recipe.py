@@ -68,6 +68,7 @@ class Recipe:
             overwrite=overwrite,
             callbacks=callbacks,
             config=recipe.to_gin(),
+            plugins=self.plugins,
         )
         warn_of_collapse(fitted.metrics)
         return fitted

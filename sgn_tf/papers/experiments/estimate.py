@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from statistics import median
 
 from sgn_tf._util.validation import check_choice
-from sgn_tf.kinds.images.pretrained import is_pretrained
 from sgn_tf.methods import Method
+from sgn_tf.models.pretrained import is_pretrained
 from sgn_tf.papers.experiments.declarations import DATASETS
 from sgn_tf.papers.experiments.grid import Grid, Run, Shard
 
