@@ -15,6 +15,7 @@ import tensorflow as tf
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.validation import check_choice, check_names
+from sgn_tf.auditing.rounds import with_verified
 from sgn_tf.data.dataset import Dataset, Label
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import positions_in
@@ -116,7 +117,7 @@ class Classifier:
             lengthen(run, more_epochs, request, data, Cluster(self._strategy))
         self._result = fit(
             request,
-            data,
+            with_verified(data),
             strategy=self._strategy,
             run=run,
             overwrite=overwrite,

@@ -86,7 +86,7 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         found = self.classifier_.predict_proba(self._checked(X, reset=False))
         probabilities = np.zeros((len(found), len(self.classes_)))
-        probabilities[:, list(self.classifier_.class_names)] = found
+        probabilities[:, np.array(self.classifier_.class_names)] = found
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -106,7 +106,7 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(state)
         if "_files" in state:
             with tempfile.TemporaryDirectory() as folder:
-                for name, content in self._files.items():
+                for name, content in state["_files"].items():
                     Path(folder, name).write_bytes(content)
                 self.classifier_ = _classifier_class().load(folder)
 

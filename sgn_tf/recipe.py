@@ -11,6 +11,7 @@ from typing import Any
 
 import keras
 
+from sgn_tf.auditing.rounds import with_verified
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.methods import Method
@@ -63,7 +64,7 @@ class Recipe:
             lengthen(run, more_epochs, recipe.request, dataset, Cluster(default_strategy()))
         fitted = fit(
             recipe.request,
-            dataset,
+            with_verified(dataset),
             run=run,
             overwrite=overwrite,
             callbacks=callbacks,

@@ -11,9 +11,9 @@ from tests.audits import write_images, write_table
 
 ROOT = Path(__file__).parents[1]
 LAYERS = (
-    "cli", "papers", "tuning", "recipe", "estimator", "label_audit", "classifier", "serving",
-    "auditing", "training", "methods", "formats", "kinds", "models", "ops", "learners",
-    "estimates", "data", "runs", "_util",
+    "cli", "papers", "tuning", "recipe", "estimator", "label_audit", "own_model", "classifier",
+    "serving", "auditing", "training", "methods", "formats", "kinds", "models", "ops",
+    "learners", "estimates", "data", "runs", "_util",
 )  # fmt: skip
 WITHOUT_TENSORFLOW = ("auditing", "formats", "learners", "estimates", "data", "runs")
 

@@ -12,8 +12,6 @@ from sgn_tf.runs.directory import Record
 _COLUMNS = {"validation_accuracy": "Validation (given labels)", "test_accuracy": "Test"}
 _LOOKS_CLEAN = 0.05
 
-NO_NOISE_ESTIMATE = "Cross-entropy memorises wrong labels. To count them, run `sgn audit`."
-
 
 def accuracy_table(metrics: Mapping[str, Record]) -> str:
     """One line for each named run, and one for its network where learners have joined that."""
@@ -45,7 +43,7 @@ def describe_lead(method: str, lead: Lead, rows: int) -> str:
     )
 
 
-def describe_noise(found: Verdicts, validation_accuracy: float | None = None) -> str:
+def describe_noise(found: Verdicts) -> str:
     if np.isnan(found.probabilities).mean() > 0.5:
         return " ".join(["The share of wrong labels is unknown.", *found.warnings])
     low, high = found.noise_range

@@ -62,11 +62,7 @@ def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: 
         lead = lead_over(fitted, baseline, dataset.validation)
         write_json(run.comparison, asdict(lead))
         paragraphs.append(advice.describe_lead(name, lead, len(dataset.validation)))
-    if name == "ce":
-        paragraphs.append(advice.NO_NOISE_ESTIMATE)
-    else:
-        agreement = fitted.metrics.get("validation_accuracy")
-        paragraphs.append(advice.describe_noise(estimated_noise(dataset, fitted), agreement))
+    paragraphs.append(advice.describe_noise(estimated_noise(dataset, fitted)))
     parts = [part.inputs for part in (dataset.train, dataset.validation) if part]
     paragraphs += fitted.plan.architecture.encoder.remarks(parts)
     place = shlex.quote(str(run_dir))

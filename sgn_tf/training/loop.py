@@ -193,7 +193,8 @@ class Loop:
 
     def _evaluate(self) -> tuple[dict[str, float], tuple[np.ndarray, np.ndarray] | None]:
         """The held-out splits' accuracies, and the validation logits and labels."""
-        scores, found = {}, {}
+        scores: dict[str, float] = {}
+        found = {}
         for name, (batches, labels) in self._held_out.items():
             logits, _ = found[name] = self._predict(batches), labels
             if not np.isfinite(logits).all() and name == "validation":

@@ -118,6 +118,7 @@ class Command:
 def _run(arguments, fault, environment, screen):
     for descriptor in (1, 2):
         os.dup2(screen.fileno(), descriptor)
+    sys.stdout = os.fdopen(1, "w", closefd=False)  # the old one takes the pipe for a file
     os.environ.update(environment)
     if fault:
         fault.install()

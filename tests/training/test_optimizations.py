@@ -6,8 +6,9 @@ import pytest
 import tensorflow as tf
 
 from sgn_tf import Classifier, methods
+from sgn_tf.runs.settings import Training
 from sgn_tf.training.tensorflow.normalization import adapt_normalization
-from sgn_tf.training.tensorflow.optimizers import FusedSGD
+from sgn_tf.training.tensorflow.optimizers import FusedSGD, LearningRate
 from tests.support import blobs
 
 
@@ -34,7 +35,8 @@ def test_fused_batch_normalization(shape):
 @pytest.mark.parametrize(("momentum", "nesterov"), [(0.0, False), (0.9, False), (0.9, True)])
 def test_fused_momentum(momentum, nesterov):
     def trained(kind):
-        weight, optimizer = keras.Variable(np.ones(3, "float32")), kind(0.1, momentum, nesterov)
+        rate = LearningRate(Training(learning_rate=0.1), steps_per_epoch=1)
+        weight, optimizer = keras.Variable(np.ones(3, "float32")), kind(rate, momentum, nesterov)
         for gradient in np.random.default_rng(0).normal(size=(4, 3)).astype("float32"):
             optimizer.apply([tf.constant(gradient)], [weight])
         return weight.numpy()
