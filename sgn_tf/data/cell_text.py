@@ -93,7 +93,12 @@ def cell_text(value: Any) -> str:
 
 
 def matches(cells: pd.Series, pattern: str) -> np.ndarray:
-    return mask(cells.str.fullmatch(f"(?:{pattern})"))
+    """Asks Arrow itself, since pandas takes long to examine the pattern at every call."""
+    import pyarrow
+    from pyarrow import compute
+
+    found = compute.match_substring_regex(pyarrow.array(cells, "large_string"), f"^(?:{pattern})$")
+    return found.to_numpy(zero_copy_only=False)
 
 
 def mask(flags: pd.Series) -> np.ndarray:

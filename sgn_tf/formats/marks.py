@@ -10,6 +10,7 @@ import pandas as pd
 
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
+from sgn_tf.data.cell_text import column_key
 from sgn_tf.data.dataset import Examples, Source
 from sgn_tf.data.labels import are_blank
 from sgn_tf.data.words import FALSE, MISSING, TRUE
@@ -60,9 +61,7 @@ def split_column(sheet: Sheet, names: list[str], is_labelled: np.ndarray) -> str
     whole, partial = [], []
     for name in names:
         column = sheet.frame[name]
-        if column.dtype.kind != "O" or not any(
-            _split_named(str(c).strip()) >= 0 for c in column[:20]
-        ):
+        if column.dtype.kind != "O" or not any(_split_named(str(c)) >= 0 for c in column[:20]):
             continue
         splits = splits_in(sheet, name)[is_labelled]
         if TRAIN in splits and splits.max() > TRAIN and np.mean(splits >= 0) > 0.5:
@@ -95,7 +94,8 @@ def divided(source: Source, splits: np.ndarray, where: str) -> Source:
 
 
 def _split_named(cell: str) -> int:
-    patterns = (f"(?i)(?:{words})(?:[ _-]?(?:set|data|split))?" for words in _SPLITS)
+    cell = column_key(cell).removesuffix(".")
+    patterns = (f"(?:{words})(?:-?(?:set|data|split))?" for words in _SPLITS)
     return next((part for part, words in enumerate(patterns) if re.fullmatch(words, cell)), -1)
 
 

@@ -141,6 +141,14 @@ def test_a_spreadsheets_serial_dates_are_dates(read, caplog):
     assert read([20240101, 19550325, 20240131], name="createdAt") == days(*written)
     assert read([45292, 20173, 45322], name="salary") == [45292, 20173, 45322]
     assert read([45292, 20173, 1], name="day") == [45292, 20173, 1]
+    assert read(list(range(45292, 45322, 2)))[0] == 45292
+    assert "45292 could be a spreadsheet's date" in caplog.text
+
+
+def test_dates_may_be_given_back_as_they_were_read():
+    inputs = load_dataset(table(["2024-01-01", "1969-03-25", "2024-01-31"])).train.inputs
+    again = read_unlabelled(inputs.frame, ReadOptions(schema=inputs.schema)).inputs
+    assert again.frame.equals(inputs.frame)
 
 
 @given(st.integers(1935, 2000), st.lists(st.integers(0, 9000), min_size=3, max_size=8))
@@ -201,9 +209,11 @@ def test_other_nested_cells_are_named(cells, content, caplog):
     assert content in caplog.text
 
 
-def test_a_category_that_seldom_recurs_is_named(read, caplog):
+def test_a_category_that_seldom_recurs_or_never_changes_is_named(read, caplog):
     read([f"k{row}x" for row in range(40)] + ["same"] * 10)
     assert "Most cells of 'v' occur only once" in caplog.text
+    read(["checked"] * 20)
+    assert "Every row says the same in 'v'" in caplog.text
 
 
 @pytest.mark.parametrize(

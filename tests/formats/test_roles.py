@@ -13,7 +13,7 @@ from tests.audits import write_images
 
 ROWS = np.arange(24)
 TABLE = pd.DataFrame({"x": ROWS / 7, "label": np.array(["a", "b"])[ROWS % 2]})
-SPLITS = ["Train", "training", "val", "dev", "TEST", "test_set"] * 4
+SPLITS = ["Train", "training", "val.", "ｄｅｖ", "TEST", "test_set"] * 4
 
 
 @pytest.fixture

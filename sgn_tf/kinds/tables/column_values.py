@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,14 +13,13 @@ from sgn_tf.data.cell_text import TEXT, as_text, mask, matches, tidied, unescape
 from sgn_tf.data.options import READING
 from sgn_tf.data.words import FALSE, MISSING, TRUE, are_one_pair
 from sgn_tf.kinds.tables.codes import are_codes, as_categories
-from sgn_tf.kinds.tables.dates import DateReader, days_of_numbers, hold_dates, hours
+from sgn_tf.kinds.tables.dates import DateReader, are_days, days_of_numbers, hold_dates, hours
 from sgn_tf.kinds.tables.mixtures import MOST_STRAY_TEXT, Mixture
-from sgn_tf.kinds.tables.numerals import measures, numerals, plain_numbers, usual_unit
+from sgn_tf.kinds.tables.numerals import DecimalReader, measures, plain_numbers, usual_unit
 from sgn_tf.kinds.tables.spelling import (
     CATEGORY,
     DATE,
     DATES,
-    DECIMAL_COMMA,
     FREE_TEXT,
     NUMBER,
     TIME,
@@ -57,8 +55,9 @@ class Parser:
     def __init__(
         self, frame: pd.DataFrame, where: str, separator: str | None = None, reading: int = READING
     ) -> None:
-        self._frame, self._where, self._separator = frame, where, separator
-        self._dates, self._is_first_reading = DateReader(frame, where, reading), reading == 1
+        self._frame, self._where, self._is_first_reading = frame, where, reading == 1
+        self._dates = DateReader(frame, where, reading)
+        self._decimals = DecimalReader(frame, where, separator)
 
     def columns(
         self, kinds: Mapping[str, str], *, is_new: bool = False
@@ -77,33 +76,34 @@ class Parser:
         return frame, {name: str(spelling) for name, (_, spelling) in parsed.items()}
 
     def _column(self, name: str, known: Spelling, is_new: bool) -> Parsed:
-        column, is_current = self._frame[name], not self._is_first_reading
+        column = self._frame[name]
         if known.kind == FREE_TEXT:
             return unescaped(as_text(column)), known
-        is_typed = column.dtype.kind in "biuf"
-        is_category = known.kind == CATEGORY or (
-            not known.kind
-            and (
-                isinstance(column.dtype, pd.CategoricalDtype)
-                or (is_current and are_codes(name, column))
-            )
-        )
-        if is_category:
-            found = None
-        elif is_typed:
-            found = self._numbers(name, column.to_numpy(np.float64, na_value=np.nan), known)
-        elif (plain := plain_numbers(text := self._text(column))) is not None:
-            found = self._numbers(name, plain, known)
-        else:
-            found = self._written_numbers(name, text.str.strip(), known, is_new)
-        if found is not None:
+        is_category = known.kind == CATEGORY if known.kind else self._is_category(name)
+        if not is_category and (found := self._as_numbers(name, known, is_new)):
             return found
         text = tidied(unescaped(as_text(column)))
-        return (
-            as_categories(text, None if is_new else known)
-            if is_current
-            else (text, Spelling(CATEGORY))
-        )
+        if self._is_first_reading:
+            return text, Spelling(CATEGORY)
+        return as_categories(text, None if is_new else known)
+
+    def _is_category(self, name: str) -> bool:
+        """Even if its cells could be numbers."""
+        column = self._frame[name]
+        is_typed_so = isinstance(column.dtype, pd.CategoricalDtype)
+        return is_typed_so or (not self._is_first_reading and are_codes(name, column))
+
+    def _as_numbers(self, name: str, known: Spelling, is_new: bool) -> Parsed | None:
+        column = self._frame[name]
+        if column.dtype.kind in "biuf":
+            values = column.to_numpy(np.float64, na_value=np.nan)
+            # A program may give dates as a model reads them.
+            if known.kind in DATES and are_days(values):
+                known = Spelling(NUMBER)
+            return self._numbers(name, values, known)
+        if (plain := plain_numbers(text := self._text(column))) is not None:
+            return self._numbers(name, plain, known)
+        return self._written_numbers(name, text.str.strip(), known, is_new)
 
     def _text(self, column: pd.Series) -> pd.Series:
         text = unescaped(as_text(column))
@@ -116,8 +116,10 @@ class Parser:
     def _numbers(self, name: str, values: np.ndarray, known: Spelling) -> Parsed:
         """Of a column that holds nothing else."""
         values = np.where(np.isfinite(values), values, np.nan)
-        is_date = known.kind in DATES if known.kind else hold_dates(name, values)
-        if self._is_first_reading or not is_date or np.isnan(values).all():
+        is_date = not self._is_first_reading and (
+            known.kind in DATES if known.kind else hold_dates(name, values)
+        )
+        if not is_date or np.isnan(values).all():
             return values, known if known.kind else Spelling(NUMBER)
         days = days_of_numbers(values)
         first = np.flatnonzero(~np.isnan(values))[0]
@@ -127,11 +129,10 @@ class Parser:
             f"{values[first]:.10g}. Write them as YYYY-MM-DD.",
         )
         first = np.flatnonzero(np.isfinite(days))[0]
+        advice = "" if known.kind else " If they are none, name it in --number-columns."
         log.warning(
             f"The numbers in column {name!r} of {self._where} are read as dates: "
-            f"{values[first]:.10g} is {np.datetime64(int(np.floor(days[first])), 'D')}."
-            + " If they are none, name it in --number-columns."
-            * (not known.kind)
+            f"{values[first]:.10g} is {np.datetime64(int(np.floor(days[first])), 'D')}.{advice}"
         )
         return days, Spelling(DATE)
 
@@ -141,7 +142,12 @@ class Parser:
         """None where the column is better taken as categories."""
         codes, distinct = text.factorize()  # each spelling is parsed once
         cells = pd.Series(distinct, dtype=TEXT)
-        present = ~mask(cells.str.lower().isin(MISSING))
+        present = ~mask((lower := cells.str.lower()).isin(MISSING))
+        has_words = (present & ~mask(lower.isin(TRUE + FALSE))).any()
+        if has_words and not (
+            known.kind or self._is_first_reading or matches(lower, "(?s).*[0-9０-９].*").any()
+        ):
+            return None  # the quick way for words alone
         rows = np.bincount(codes)[present]
         cells = cells[present].reset_index(drop=True)
         plainly, spelling = self._plainly(name, cells, known)
@@ -149,9 +155,8 @@ class Parser:
         if np.isnan(read).any() and not self._is_first_reading:
             read, spelling = self._as_measures(name, cells, rows, plainly, spelling, known, is_new)
         mixture = Mixture(cells, rows, plainly, read)
-        if not known.kind and not (
-            mixture.is_plain if self._is_first_reading else mixture.holds_numbers()
-        ):
+        holds_numbers = mixture.is_plain if self._is_first_reading else mixture.holds_numbers()
+        if not known.kind and not holds_numbers:
             if not self._is_first_reading:
                 mixture.warn_if_spoiled(name, self._where)
             return None
@@ -177,7 +182,7 @@ class Parser:
                 known.words or len(stray) <= most,
                 f"{problem} (counting from 0). Leave unknown values empty.",
             )
-        advice = " To keep them, name the column in --category-columns." * (not known.kind)
+        advice = "" if known.kind else " To keep them, name the column in --category-columns."
         log.warning(f"{problem}. Such cells count as missing.{advice}")
 
     def _plainly(self, name: str, cells: pd.Series, known: Spelling) -> tuple[np.ndarray, Spelling]:
@@ -191,7 +196,7 @@ class Parser:
             expected or len(cells) > 1 or (lower.str.len() > 1).all()
         ):
             return is_true.astype(np.float64), Spelling(NUMBER)
-        values, spelling = self._decimals(name, cells, known)
+        values, spelling = self._decimals.values(name, cells, known)
         days, dated = np.full(len(cells), np.nan), known
         if np.isnan(values).any():
             days, dated = self._dates.days(name, lower, known)
@@ -226,42 +231,5 @@ class Parser:
         if not np.isnan(plainly[numbers.index]).any():
             return plainly, spelling
         values = plainly.copy()
-        values[numbers.index], spelling = self._decimals(name, numbers, known)
+        values[numbers.index], spelling = self._decimals.values(name, numbers, known)
         return values, spelling._replace(unit=unit)
-
-    def _decimals(
-        self, name: str, cells: pd.Series, known: Spelling
-    ) -> tuple[np.ndarray, Spelling]:
-        found = numerals(cells)
-        votes = found.comma_votes
-        undecided = found.with_point & found.with_comma & matches(found.text, ".*[.,].*")
-        if not votes and undecided.any():
-            votes = self._guess(name, found.text[undecided].iloc[0], known)
-        return found.values(votes > 0), Spelling(DECIMAL_COMMA if votes > 0 else NUMBER)
-
-    @cached_property
-    def _table_votes(self) -> int:
-        head = self._frame.head(1000)
-        texts = (as_text(head[name]) for name in head if head[name].dtype.kind == "O")
-        columns = (numerals(text.str.strip()) for text in texts)
-        return sum(column.comma_votes for column in columns)
-
-    def _guess(self, name: str, example: str, known: Spelling) -> int:
-        """Above 0 for a decimal comma, where no cell of the column settles it."""
-        separator, votes = self._separator, self._table_votes
-        if known.kind == DECIMAL_COMMA and "," in example and not votes:
-            return 1
-        # In a file separated by commas, another column's "1,4" may well be a list.
-        if votes and not (votes > 0 and separator == "," and "." in example):
-            return votes
-        decimal_comma = separator == ";" and "," in example
-        if votes or separator == ";" or ("," in example and separator != ","):
-            log.warning(
-                "In column %r of %s, %s could be a fraction or thousands, and is read as %s. "
-                "If that is wrong, save the numbers with a decimal point and no thousands marks.",
-                name,
-                self._where,
-                example,
-                example.replace(",", "." if decimal_comma else ""),
-            )
-        return 1 if decimal_comma else -1

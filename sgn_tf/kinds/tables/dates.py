@@ -31,10 +31,11 @@ _CLOCK = (
 )
 _NAME_OF_DATES = re.compile(
     r"(?i:(.*[\W_])?(date|datum|fecha|dob|day|birthday|birthdate|datetime|when|created|updated"
-    r"|joined)([\W_].*)?|.+[ _](at|on))|.*[a-z](Date|At)"
+    r"|joined|shipped|ordered|delivered|opened|closed|born|due|expiry)([\W_].*)?|.+[ _](at|on))|.*[a-z](Date|At)"
 )
 _SERIAL_OF_1970 = 25_569  # a spreadsheet counts days from 1899-12-30
 _USUAL_SERIALS = (7_306, 73_051)  # 1920 to 2100
+_RECENT_SERIALS = (36_526, 49_310)  # 2000 to 2035
 # Years of two digits are more often in the past, so 30 and up are of the last century if in doubt.
 _USUAL_PIVOT = 30
 
@@ -57,7 +58,7 @@ class DateReader:
             days[dated & ~year_last] = _days_since_1970(cells[dated & ~year_last])
             days[year_last] = _days_since_1970(cells[year_last], order == DAY_FIRST)
             return days, known if order == DATE else Spelling(order)
-        parts = [_around_year(cell, order) for cell in cells[year_last]]
+        parts = [_around_year(cell, order) for cell in cells[year_last].tolist()]
         parts += [
             ((found := _SHORT_YEAR.fullmatch(c)) and found.groups()) or (c, "", "")
             for c in cells[named]
@@ -150,16 +151,33 @@ def days_of_numbers(numbers: np.ndarray) -> np.ndarray:
     return days
 
 
+def are_days(numbers: np.ndarray) -> bool:
+    """Whether dates are more likely counted from 1970 than as a spreadsheet counts."""
+    return 2 * (numbers < _SERIAL_OF_1970).sum() > np.isfinite(numbers).sum()
+
+
 def hold_dates(name: str, numbers: np.ndarray) -> bool:
     """Whether both the name and all the numbers of a column suit dates."""
-    if not _NAME_OF_DATES.fullmatch(name) or not len(present := numbers[~np.isnan(numbers)]):
+    if not len(present := numbers[~np.isnan(numbers)]):
         return False
-    return bool(np.isfinite(days_of_numbers(present)).all())
+    if _NAME_OF_DATES.fullmatch(name):
+        return bool(np.isfinite(days_of_numbers(present)).all())
+    low, high = _RECENT_SERIALS
+    if low <= present.min() <= present.max() < high and len(np.unique(present)) > 10:
+        log.warning(
+            f"Column {name!r} is read as plain numbers, but {present[0]:.10g} could be a "
+            "spreadsheet's date. If so, write it as YYYY-MM-DD. If not, name the column in "
+            "--number-columns."
+        )
+    return False
 
 
 def hours(cells: pd.Series, known: Spelling) -> tuple[np.ndarray, Spelling]:
     """Of times of day and durations in lower case. Other cells give NaN."""
-    values, is_time = np.full(len(cells), np.nan), matches(cells, _CLOCK)
+    values = np.full(len(cells), np.nan)
+    if not cells.str.contains(":", regex=False).any():
+        return values, Spelling(TIME)
+    is_time = matches(cells, _CLOCK)
     found = cells[is_time].str.extract(f"^{_CLOCK}$").fillna("")
     days, first, second, third = (
         found[part].str.replace(",", ".").replace("", "nan").to_numpy(object).astype(float)
@@ -180,7 +198,7 @@ def hours(cells: pd.Series, known: Spelling) -> tuple[np.ndarray, Spelling]:
 
 
 def _numbers_in(dates: pd.Series) -> np.ndarray:
-    return np.array([_FIELDS.findall(date)[0][:3] for date in dates], dtype=int)
+    return np.array([_FIELDS.findall(date)[0][:3] for date in dates.tolist()], dtype=int)
 
 
 def _around_year(date: str, order: str) -> tuple[str, str, str]:

@@ -46,14 +46,18 @@ def warn_of_useless(reasons: dict[str, str]) -> None:
 
 def warn_of_doubtful(features: pd.DataFrame, dates: Collection[str]) -> None:
     """Of columns that are used, but whose kind the user has not stated."""
-    doubtful, rare = [], []
+    doubtful, rare, constant = [], [], []
     for name, column in features.items():
         values = _filled(column)
         is_rising = name not in dates and _only_rises(values)
         if _ID_NAME.fullmatch(name) or _LABEL_NAME.match(name) or is_rising:
             doubtful.append(name)
-        elif values.dtype.kind != "f" and len(values) >= 2 * _FEWEST_ROWS_TO_JUDGE:
-            rare += [name] * bool(2 * (values.value_counts() == 1).sum() > len(values))
+        elif values.dtype.kind != "f" and len(values) >= _FEWEST_ROWS_TO_JUDGE:
+            counts = values.value_counts()
+            if counts.iloc[0] == len(column):
+                constant.append(name)
+            elif 2 * (counts == 1).sum() > len(values):
+                rare.append(name)
     if doubtful:
         log.warning(
             f"Columns that may be an id or another label are used as features: {_named(doubtful)}. "
@@ -64,6 +68,11 @@ def warn_of_doubtful(features: pd.DataFrame, dates: Collection[str]) -> None:
         log.warning(
             f"Most cells of {_named(rare)} occur only once, and a category that does teaches "
             "nothing. Name such a column in --text-columns, --number-columns or --ignore-columns."
+        )
+    if constant:
+        log.warning(
+            f"Every row says the same in {_named(constant)}. Such a column teaches nothing, yet "
+            "later tables must have it, unless you name it in --ignore-columns."
         )
     _warn_of_similar_categories(features)
 

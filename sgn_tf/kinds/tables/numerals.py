@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 import pyarrow
 from pyarrow import compute
 
-from sgn_tf.data.cell_text import mask, matches
+from sgn_tf._util.progress import log
+from sgn_tf.data.cell_text import as_text, mask, matches
+from sgn_tf.kinds.tables.spelling import DECIMAL_COMMA, NUMBER, Spelling
 
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _WITH_POINT = _PLAIN + r"|[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?"
@@ -25,7 +28,7 @@ _MEASURE = (
 _MAGNITUDES = ("k", "m", "b", "mn", "bn", "thousand", "million", "billion")
 
 
-class Numerals(NamedTuple):
+class _Numerals(NamedTuple):
     """Cells without their currency signs and spaces, and the conventions that each suits."""
 
     text: pd.Series
@@ -48,6 +51,49 @@ class Numerals(NamedTuple):
         return np.where(self.is_percent, values / 100, values)
 
 
+class DecimalReader:
+    """Reads the written numbers of one table, whose columns settle each other's decimal mark."""
+
+    def __init__(self, frame: pd.DataFrame, where: str, separator: str | None) -> None:
+        self._frame, self._where, self._separator = frame, where, separator
+
+    def values(self, name: str, cells: pd.Series, known: Spelling) -> tuple[np.ndarray, Spelling]:
+        """Cells that are no number give NaN."""
+        found = _numerals(cells)
+        votes = found.comma_votes
+        undecided = found.with_point & found.with_comma & matches(found.text, ".*[.,].*")
+        if not votes and undecided.any():
+            votes = self._guess(name, found.text[undecided].iloc[0], known)
+        return found.values(votes > 0), Spelling(DECIMAL_COMMA if votes > 0 else NUMBER)
+
+    @cached_property
+    def _table_votes(self) -> int:
+        head = self._frame.head(1000)
+        texts = (as_text(head[name]) for name in head if head[name].dtype.kind == "O")
+        columns = (_numerals(text.str.strip()) for text in texts)
+        return sum(column.comma_votes for column in columns)
+
+    def _guess(self, name: str, example: str, known: Spelling) -> int:
+        """Above 0 for a decimal comma, where no cell of the column settles it."""
+        separator, votes = self._separator, self._table_votes
+        if known.kind == DECIMAL_COMMA and "," in example and not votes:
+            return 1
+        # In a file separated by commas, another column's "1,4" may well be a list.
+        if votes and not (votes > 0 and separator == "," and "." in example):
+            return votes
+        decimal_comma = separator == ";" and "," in example
+        if votes or separator == ";" or ("," in example and separator != ","):
+            log.warning(
+                "In column %r of %s, %s could be a fraction or thousands, and is read as %s. "
+                "If that is wrong, save the numbers with a decimal point and no thousands marks.",
+                name,
+                self._where,
+                example,
+                example.replace(",", "." if decimal_comma else ""),
+            )
+        return 1 if decimal_comma else -1
+
+
 def plain_numbers(text: pd.Series) -> np.ndarray | None:
     """The quick way for numbers as programs write them, unless a point could mark thousands."""
     cells = pyarrow.array(text)
@@ -61,7 +107,7 @@ def plain_numbers(text: pd.Series) -> np.ndarray | None:
     return numbers.to_numpy(zero_copy_only=False)
 
 
-def numerals(cells: pd.Series) -> Numerals:
+def _numerals(cells: pd.Series) -> _Numerals:
     text = cells.str.normalize("NFKC") if cells.str.contains("[０-９]").any() else cells
     text = text.str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     is_percent = mask(text.str.endswith("%"))
@@ -69,7 +115,7 @@ def numerals(cells: pd.Series) -> Numerals:
     grouped = matches(text, f"[+-]?[0-9]{{1,3}}(?:[{_SPACES}'’][0-9]{{3}})+(?:[.,][0-9]*)?")
     text = text.mask(grouped, text.str.replace(f"[{_SPACES}'’]", "", regex=True))
     text = text.str.replace("^([0-9.,]+)-$", r"-\1", regex=True)
-    return Numerals(text, is_percent, matches(text, _WITH_POINT), matches(text, _WITH_COMMA))
+    return _Numerals(text, is_percent, matches(text, _WITH_POINT), matches(text, _WITH_COMMA))
 
 
 def measures(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
