@@ -1,7 +1,6 @@
 """`sgn inspect`."""
 
 import argparse
-import sys
 
 from sgn_tf._util.errors import require
 from sgn_tf.cli.flags import add_data_flags
@@ -19,7 +18,4 @@ def run(arguments: argparse.Namespace) -> None:
 
     names = ("data", "test_data", *OPTIONS)
     given = {name: v for name in names if (v := getattr(arguments, name, None)) is not None}
-    described = describe_dataset(load_dataset(**given), in_full=True)
-    # The names may have letters that the terminal's encoding lacks.
-    encoding = sys.stdout.encoding or "utf-8"
-    print(described.encode(encoding, "backslashreplace").decode(encoding))
+    print(describe_dataset(load_dataset(**given), in_full=True))

@@ -82,6 +82,8 @@ def read_dataset(
     if options.unlabelled and origin:
         source = retyped(source)
     train, validation, test, class_names = _numbered(source)
+    if reading > 1:
+        train.inputs.warn_of_leaks(train.labels)
     if options.noise is not None:
         noise, seed = parse_noise(options.noise), options.seed
         train = _with_noise(train, "labels", noise, class_names, seed)

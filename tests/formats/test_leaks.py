@@ -91,3 +91,10 @@ def test_test_labels_have_no_part_in_the_choice_of_features():
     is_test = np.arange(600) >= 300
     frame = HONEST.assign(copy=NAMES[LABELS], split=np.where(is_test, "test", "train"))
     assert features(frame, np.where(is_test, (LABELS + 1) % 3, LABELS)) == ["x", "y"]
+
+
+def test_a_copy_of_the_label_in_an_array_is_named(caplog):
+    load_dataset(HONEST.to_numpy(), LABELS)
+    assert not caplog.text
+    load_dataset(HONEST.assign(copy=LABELS).to_numpy(), NAMES[LABELS])
+    assert "Column 2 of the inputs (counting from 0) repeats the label" in caplog.text

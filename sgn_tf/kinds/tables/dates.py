@@ -31,7 +31,8 @@ _CLOCK = (
 )
 _NAME_OF_DATES = re.compile(
     r"(?i:(.*[\W_])?(date|datum|fecha|dob|day|birthday|birthdate|datetime|when|created|updated"
-    r"|joined|shipped|ordered|delivered|opened|closed|born|due|expiry)([\W_].*)?|.+[ _](at|on))|.*[a-z](Date|At)"
+    r"|joined|shipped|ordered|delivered|opened|closed|born|due|expiry)"
+    r"([\W_].*)?|.+[ _](at|on))|.*[a-z](Date|At)"
 )
 _SERIAL_OF_1970 = 25_569  # a spreadsheet counts days from 1899-12-30
 _USUAL_SERIALS = (7_306, 73_051)  # 1920 to 2100
