@@ -84,7 +84,10 @@ def _long(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, _Cast]:
         f"With a line per vote, {sheet.name} needs a column that says which item each line is "
         "about. Name it with --id-column.",
     )
-    names, annotators, cells = sheet.texts(item), sheet.texts(annotator), sheet.texts(label)
+    names, annotators, cells = (
+        tidied(as_text(sheet.frame[name])).to_numpy(dtype=object)
+        for name in (item, annotator, label)
+    )
     for column, is_gap in ((item, names == ""), (annotator, (annotators == "") & (cells != ""))):
         require(
             not is_gap.any(),

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from sgn_tf import load_dataset
 from sgn_tf._util.lazy import resolved
-from sgn_tf.auditing.checks import SURVEYED as CHECKS
+from sgn_tf.auditing.checks import CHECKS
 from sgn_tf.auditing.checks.health import examine
 from sgn_tf.auditing.checks.remoteness import remoteness
 from sgn_tf.auditing.checks.survey import Survey

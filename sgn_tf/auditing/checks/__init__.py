@@ -6,8 +6,7 @@ from typing import NamedTuple, Protocol
 from sgn_tf._util.lazy import PartTable
 from sgn_tf.auditing.checks.survey import Survey
 
-CHECKS: PartTable = {}
-SURVEYED: PartTable = {
+CHECKS: PartTable = {
     "copies": "sgn_tf.auditing.checks.copies:Copies",
     "leaks": "sgn_tf.auditing.checks.leaks:Leaks",
     "blanks": "sgn_tf.auditing.checks.blanks:Blanks",

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sgn_tf._util.lazy import each
-from sgn_tf.auditing.checks import SURVEYED, Issue, count_of
+from sgn_tf.auditing.checks import CHECKS, Issue, count_of
 from sgn_tf.auditing.checks.annotators import poll
 from sgn_tf.auditing.checks.outliers import outlier_scores
 from sgn_tf.auditing.checks.survey import Survey
@@ -33,10 +33,10 @@ def examine(
 ) -> Health:
     """Probabilities are of the true class, from a model that has not seen the row's own label."""
     dataset = evidence.dataset
-    survey = Survey(dataset, getattr(evidence, "remoteness", None))
+    survey = Survey(dataset, evidence.remoteness)
     issues: list[Issue] = []
     lines = []
-    for check in (kind() for kind in each(SURVEYED)):
+    for check in (kind() for kind in each(CHECKS)):
         found = sorted(check.find(survey), key=lambda i: (-i.score, survey.rows[i.position]))
         issues += found
         lines.append(check.describe(found, survey))
