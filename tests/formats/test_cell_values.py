@@ -51,6 +51,8 @@ def read(tmp_path):
         (["07:45", "7:30:00 PM", "12:15 am", "12:00 pm"], [7.75, 19.5, 0.25, 12]),
         (["26:30:00", "1 day, 2:00:00", "0 days 00:00:36", "-0:30:00"], [26.5, 26, 0.01, -0.5]),
         (["45:00", "1:30:00", "54:00"], [0.75, 1.5, 0.9]),
+        (["R$ 40,61", "R$ 1.283,50", "R$ 7"], [40.61, 1283.5, 7]),
+        (["1st", "2nd", "11th"], [1, 2, 11]),
         (["07", "12", "01"], [7, 12, 1]),
         (["3/25/55", "7/14/62", "1/30/80"], days("1955-03-25", "1962-07-14", "1980-01-30")),
         (["25-Mar-55", "1-Jan-04", "9-May-80"], days("1955-03-25", "2004-01-01", "1980-05-09")),
@@ -143,6 +145,13 @@ def test_a_spreadsheets_serial_dates_are_dates(read, caplog):
     assert read([45292, 20173, 1], name="day") == [45292, 20173, 1]
     assert read(list(range(45292, 45322, 2)))[0] == 45292
     assert "45292 could be a spreadsheet's date" in caplog.text
+
+
+def test_many_months_are_dates(read):
+    months = [f"{year}-{month:02}" for year in (2023, 2024) for month in range(1, 13)]
+    assert read(months) == days(*(f"{month}-01" for month in months))
+    assert read(months, ["2025-03"]) == days("2025-03-01")
+    assert read(months[:3]) == months[:3]
 
 
 def test_dates_may_be_given_back_as_they_were_read():

@@ -23,11 +23,13 @@ _MONTH_NAMED = (
     rf"(?:[a-z]+, )?(?:[0-9]{{1,2}}(?:st|nd|rd|th)?[-. ]*{_MONTH}|{_MONTH}[-. ]+[0-9]{{1,2}}"
     r"(?:st|nd|rd|th)?)[-., ]+(?:[0-9]{2}){1,2}"
 ) + _TIME
+_YEAR_AND_MONTH = "(?:19|20)[0-9]{2}[-/](?:0[1-9]|1[0-2])"
+_FEW_MONTHS = 12  # lose little as categories
 _FIELDS = re.compile(r"([0-9]+)[-/.]([0-9]+)[-/.]([0-9]+)(.*)")
 _SHORT_YEAR = re.compile(rf"(.*?[a-z].*?[-., ])([0-9]{{2}})({_TIME})")
 _CLOCK = (
     r"(?:(-?[0-9]+) days?,? \+?)?(-?[0-9]{1,5}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?"
-    r" ?(?:([ap])\.?m\.?|h)?"
+    r" ?(?:([ap])\.?m\.?|h|z|[-+][0-9]{2}:?[0-9]{2})?"
 )
 _NAME_OF_DATES = re.compile(
     r"(?i:(.*[\W_])?(date|datum|fecha|dob|day|birthday|birthdate|datetime|when|created|updated"
@@ -52,6 +54,9 @@ class DateReader:
         days = np.full(len(cells), np.nan)
         named, year_last = matches(cells, _MONTH_NAMED), matches(cells, _YEAR_LAST)
         dated = matches(cells, _YEAR_FIRST) | named | year_last
+        months = matches(cells, _YEAR_AND_MONTH)
+        if not self._is_first_reading and (known.kind or months.sum() > _FEW_MONTHS):
+            dated |= months
         if dated.mean() < 0.5:
             return days, known
         order = self._order(name, cells[year_last], known) if year_last.any() else DATE

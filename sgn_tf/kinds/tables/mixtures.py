@@ -18,7 +18,11 @@ MOST_STRAY_TEXT = 0.1
 # Up to this many numbers that recur lose little as categories, and any words keep their meaning.
 _FEW_NUMBERS = 10
 _FEW_WORDS = 5
-_AMOUNT = r"[<>≤≥~$€£]?\s*-?[0-9][0-9.,]*(?:\s*(?:[-–/]\s*[0-9.,]+|[a-zµ°%/]{2,9})|\s[a-z])?"
+_AMOUNT = (
+    # As in "15k", "2 h 30 min", "120/80" and "3.5 ± 0.2", but not in a code such as "12b".
+    r"[<>≤≥~$€£]?\s*-?[0-9]+(?:[.,][0-9]+)?(?:(?:\s*[-–/±'hm]\s*[0-9]+(?:[.,][0-9]+)?)?"
+    r"(?:\s*[a-zµ°%/]{2,9}|\s[a-z]|[kmhs\"])?|(?:\s*[a-z]{1,7}\s[0-9]+)+\s*[a-z]{1,7})"
+)
 
 
 class Mixture(NamedTuple):
