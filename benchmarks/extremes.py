@@ -20,10 +20,12 @@ TEST_ROWS = 10_000
 OUTPUT = Path("runs/benchmarks/extremes")
 
 
-def clusters(rows: int, classes: int, inputs: int, spread: float) -> Dataset:
+def clusters(
+    rows: int, classes: int, inputs: int, spread: float, test_rows: int = TEST_ROWS
+) -> Dataset:
     rng = np.random.default_rng(0)
     centres = spread * rng.standard_normal((classes, inputs), np.float32)
-    y = np.arange(rows + TEST_ROWS) % classes
+    y = np.arange(rows + test_rows) % classes
     x = centres[y] + rng.standard_normal((len(y), inputs), np.float32)
     return load_dataset(x[:rows], y[:rows], test_data=(x[rows:], y[rows:]), noise="symmetric:0.4")
 

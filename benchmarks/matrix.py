@@ -130,7 +130,6 @@ def audit_table(mean: Callable[..., float]) -> str:
         "cleanlab flagged": ("cleanlab", "flagged"),
         "F1": ("sgn", "f1"),
         "cleanlab F1": ("cleanlab", "f1"),
-        "ECE, raw": ("sgn", "raw_ece"),
         "ECE": ("sgn", "ece"),
     }
     rows = [

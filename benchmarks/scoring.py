@@ -20,7 +20,9 @@ def score(contender: str, data: Dataset, seed: int) -> Figures:
         return _cleanlab(data, seed)
     with graphs_released():
         is_averaged = contender == AveragedCE.name
-        model = Classifier(AveragedCE() if is_averaged else contender, backbone="mlp")
+        # Naming the backbone would take a table's learners away; pictures would default to a CNN.
+        backbone = None if data.train.inputs.default_backbone == "mlp" else "mlp"
+        model = Classifier(AveragedCE() if is_averaged else contender, backbone=backbone)
         metrics = model.fit(data, seed=seed).metrics
         if is_averaged:  # stopped early, by the noisy validation labels
             return {"accuracy": metrics["best_validation_epoch"]["test_accuracy"]}
@@ -29,11 +31,9 @@ def score(contender: str, data: Dataset, seed: int) -> Figures:
         audit = audit_labels(data, model)
         found = audit.to_frame().set_index("row").loc[_joined(data, "rows")]
         probabilities = model._fitted.probabilities(data.test.inputs)
-    raw = probabilities.astype(float) ** (1 / metrics["logit_scale"])
     return {
         "accuracy": metrics["test_accuracy"],
         "ece": calibration_error(probabilities, data.test.labels),
-        "raw_ece": calibration_error(raw / raw.sum(axis=1, keepdims=True), data.test.labels),
         "noise_rate": audit.noise_rate,
         **_detection(data, found["score"].to_numpy(), found["flagged"].to_numpy()),
     }

@@ -18,7 +18,8 @@ Build = Callable[[KerasTensor], KerasTensor]
 Statistics = tuple[Sequence[float], Sequence[float]]
 
 # The head's weights number this times the classes, so a limit keeps their growth linear.
-WIDEST_LAYER = 512
+WIDEST_LAYER = 1_250
+_CLASSES_FOR_WIDEST = 400
 
 _CNN4_LARGEST_GRID = 8
 _MLP_FEATURES = 128
@@ -82,10 +83,11 @@ def features_for(
     """The backbone's features, and no fewer than there are classes, up to `widest`.
 
     A regression on F features spends them on its F easiest classes, and loses the others. So a
-    wide layer follows the backbone, or takes the place of the `mlp`'s two narrow ones.
+    wide layer follows the backbone, or takes the place of the `mlp`'s two narrow ones. Runs
+    from before there was a `widest` have 1.25 units for each class.
     """
-    units = max(num_classes * 5 // 4, 2 * _MLP_FEATURES)
-    units = min(units, widest or units)
+    units = min(widest * num_classes // _CLASSES_FOR_WIDEST, widest) if widest else None
+    units = max(units or num_classes * 5 // 4, 2 * _MLP_FEATURES)
     if backbone.build is _mlp and num_classes > _MLP_FEATURES:
         return _wide(layers.Flatten()(inputs), units)
     features = backbone.build(inputs)

@@ -150,6 +150,10 @@ def _has_learners(request: Request, architecture: Architecture, dataset: Dataset
     is_weighted = dataset.train.weights is not None or request.fit.examples_per_class is not None
     if request.fit.learners is not None:
         require(
+            not (request.fit.learners and request.model.fine_tune),
+            "The learners need fixed features, so learners=True cannot go with --fine-tune.",
+        )
+        require(
             not (request.fit.learners and is_weighted),
             "The learners count every row alike, so learners=True cannot go with weights or "
             "examples_per_class.",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.models.backbones import BACKBONES
+from sgn_tf.models.backbones import BACKBONES, WIDEST_LAYER, Backbone, features_for
 
 
 def network(name, shape):
@@ -121,3 +121,18 @@ def test_layers_follow_the_global_precision():
 def test_unsuitable_inputs_are_refused(name, shape, advice):
     with pytest.raises(SgnError, match=f"{name} .*{advice}"):
         network(name, shape)
+
+
+@pytest.mark.parametrize(
+    ("classes", "widest", "units"),
+    [(128, WIDEST_LAYER, 128), (400, WIDEST_LAYER, 1250), (4000, WIDEST_LAYER, 1250),
+     (129, None, 256), (4000, None, 5000)],
+)  # fmt: skip
+def test_the_wide_layer_stops_growing_except_in_runs_that_set_no_limit(classes, widest, units):
+    assert features_for(classes, BACKBONES["mlp"], keras.Input([8]), widest).shape[-1] == units
+
+
+def test_only_the_mlp_gives_way_to_the_wide_layer():
+    own, inputs = keras.layers.Dense(5), keras.Input([8])
+    features = features_for(300, Backbone(build=own, reads="anything"), inputs, WIDEST_LAYER)
+    assert own in keras.Model(inputs, features).layers
