@@ -108,7 +108,7 @@ def test_vectors_are_cached_by_content_and_by_model(tmp_path, monkeypatch):
     first = write_model(tmp_path / "first")
     vectors = SentenceModel.find(str(first)).vectors(TEXTS)
     assert vectors == expected(first)
-    monkeypatch.setattr(SentenceModel, "network", lambda _: pytest.fail("computed again"))
+    monkeypatch.setattr(SentenceModel, "network", lambda *_: pytest.fail("computed again"))
     copy = SentenceModel.find(str(shutil.copytree(first, tmp_path / "copy")))
     assert np.array_equal(copy.vectors(TEXTS[[3, 0, 0]]), vectors[[3, 0, 0]])
     with pytest.raises(pytest.fail.Exception):

@@ -89,18 +89,18 @@ class SentenceModel:
         mask = tf.cast(ids >= 0, tf.float32)
         return [tf.gather(self._words, tf.maximum(ids, 0)) * mask[..., None], mask]
 
-    def network(self) -> Callable[[Tensor, Tensor], Tensor]:
+    def network(self, dense: transformer.Dense) -> Callable[[Tensor, Tensor], Tensor]:
         """New layers with the pretrained weights, from word vectors and a mask to one vector."""
         with self._opened("model.safetensors") as weights:
-            states_of = transformer.Transformer(self.files.config, weights)
-        later = []
+            states_of = transformer.Transformer(self.files.config, weights, dense)
+        later: list[transformer.Step] = []
         for step in self.files.after_pooling:
             if step is None:
                 later.append(layers.UnitNormalization())
                 continue
             with self._opened(step.weights) as weights:
                 values = weights("linear.weight"), weights("linear.bias")
-            later.append(transformer.dense(*values, step.activation))
+            later.append(dense(*values, step.activation))
 
         def encode(vectors: Tensor, mask: Tensor) -> Tensor:
             states = states_of(vectors, mask)
@@ -147,7 +147,7 @@ class SentenceModel:
     def _frozen(self) -> Callable[[Tensor, Tensor], Tensor]:
         # Vectors must not depend on a run's precision, nor its random numbers on the cache.
         with building(0), tf.init_scope():
-            return self.network()
+            return self.network(transformer.frozen_dense)
 
     @contextmanager
     def _opened(self, filename: str) -> Iterator[transformer.Weights]:

@@ -1,4 +1,4 @@
-"""BERT and its close kin, of stock Keras layers, with weights from a safetensors file."""
+"""BERT and its close kin, with weights from a safetensors file."""
 
 from __future__ import annotations
 
@@ -9,11 +9,15 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers, ops
 
 from sgn_tf.ops import Tensor
 
 Weights = Callable[[str], np.ndarray]
+Step = Callable[[Tensor], Tensor]
+# Makes a layer from the weight and bias of PyTorch's linear one, and an activation's name.
+Dense = Callable[[np.ndarray, np.ndarray, str | None], Step]
 
 _MPNET_FARTHEST = 128
 
@@ -67,13 +71,16 @@ def with_bert_names(config: Mapping[str, Any]) -> dict[str, Any]:
 class Transformer:
     """New layers with the pretrained weights, to be called on real or symbolic tensors."""
 
-    def __init__(self, config: Mapping[str, Any], weights: Weights) -> None:
+    def __init__(self, config: Mapping[str, Any], weights: Weights, dense: Dense) -> None:
         family = FAMILIES[config["model_type"]]
         self._heads, self._width = config["num_attention_heads"], config["hidden_size"]
 
-        def linear(*names: str, activation: str | None = None) -> keras.Layer:
-            parts = ([weights(f"{name}.{part}") for name in names] for part in ("weight", "bias"))
-            return dense(*map(np.concatenate, parts), activation)
+        def linear(*names: str, activation: str | None = None) -> Step:
+            weight, bias = (
+                np.concatenate([weights(f"{name}.{part}") for name in names])
+                for part in ("weight", "bias")
+            )
+            return dense(weight, bias, activation)
 
         def norm(name: str) -> keras.Layer:
             layer = layers.LayerNormalization(epsilon=config.get("layer_norm_eps", 1e-12))
@@ -121,10 +128,23 @@ class Transformer:
         return ops.reshape(states, (-1, length, self._width))
 
 
-def dense(weight: np.ndarray, bias: np.ndarray, activation: str | None) -> keras.Layer:
-    """From the weights of PyTorch's linear layer."""
+def trained_dense(weight: np.ndarray, bias: np.ndarray, activation: str | None) -> Step:
     layer = layers.Dense(len(bias), activation, kernel_initializer="zeros")
     return _loaded(layer, weight.shape[1], weight.T, bias)
+
+
+def frozen_dense(weight: np.ndarray, bias: np.ndarray, activation: str | None) -> Step:
+    """A sixth quicker on a CPU: oneDNN prefers PyTorch's layout, and its own GELU is slow."""
+    stored, offset = (tf.Variable(values, trainable=False) for values in (weight, bias))
+
+    def apply(inputs: Tensor) -> Tensor:
+        values = tf.nn.bias_add(tf.matmul(inputs, stored, transpose_b=True), offset)
+        if activation != "gelu":
+            return keras.activations.get(activation)(values)
+        half = values * 0.5
+        return half + half * tf.math.erf(values * math.sqrt(0.5))
+
+    return apply
 
 
 def _table(rows: np.ndarray) -> keras.Layer:

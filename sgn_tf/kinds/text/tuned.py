@@ -14,6 +14,7 @@ from keras import KerasTensor, layers, ops
 from sgn_tf.kinds.encoder import Reader
 from sgn_tf.kinds.text.encoder import TextEncoder
 from sgn_tf.kinds.text.inputs import Texts, strings_of
+from sgn_tf.kinds.text.transformer import trained_dense
 from sgn_tf.models.backbones import Backbone
 from sgn_tf.models.blocks import batch_norm
 from sgn_tf.runs.settings import ModelOptions
@@ -56,7 +57,7 @@ class TunedTextEncoder(TextEncoder):
         width = self._sentences.files.config["hidden_size"]
         words = ops.reshape(inputs[:, : self._words_width], (-1, self.tokens, width + 1))
         # The clip is for a method that adds noise to its inputs.
-        sentences = self._sentences.network()(
+        sentences = self._sentences.network(trained_dense)(
             words[:, :, :width], ops.clip(words[:, :, width], 0, 1)
         )
         centre, scale = (self._arrays[name][: self.sentence_width] for name in ("centre", "scale"))
