@@ -31,7 +31,6 @@ class Encoder(ABC):
     """
 
     kind: ClassVar[str]
-    tabular: ClassVar[bool] = False  # whether trees and other learners join the default network
     mean: Sequence[float] = (0.0,)
     deviation: Sequence[float] = (1.0,)
 
@@ -55,6 +54,11 @@ class Encoder(ABC):
     @abstractmethod
     def served(self) -> dict[str, Any]:
         """What an export tells its clients: the `kind` in `KINDS`, and what its `answers` needs."""
+
+    @property
+    def tabular(self) -> bool:
+        """Whether trees and other learners join the default network."""
+        return False
 
     def backbone(self, options: ModelOptions) -> Backbone:
         """The network that is trained on what this encoder gives."""

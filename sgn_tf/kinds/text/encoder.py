@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import tensorflow as tf
+from scipy import sparse
 
 from sgn_tf._util.errors import require
 from sgn_tf.data.inputs import Inputs
@@ -25,15 +26,13 @@ from sgn_tf.runs.attachments import packed, unpacked
 from sgn_tf.runs.settings import ModelOptions
 
 _ROWS_FOR_STATISTICS = 2000
-# How far apart rows lie in each block, compared with the others.
-_SPREADS = {"sentences": 1.0, "ngrams": 1.0, "others": 1.0}
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextEncoder(Encoder):
     """The network reads a sentence vector for each text, then the n-grams, then the other columns.
 
-    Each block is centred, and scaled as a whole. Scaling each value apart would blow up the
+    Each block is scaled as a whole. Scaling each value apart would blow up the
     weakest directions, and drown a few numbers in hundreds of values for the text.
     """
 
@@ -73,8 +72,28 @@ class TextEncoder(Encoder):
     def shape(self) -> tuple[int, ...]:
         return self._arrays["centre"].shape
 
+    @property
+    def tabular(self) -> bool:
+        """A table must not lose its trees because it also has a column of notes."""
+        return self._others is not None
+
+    def matrix(self, inputs: Inputs) -> Any:
+        blocks = list(self._vectors(inputs).values())
+        if self._others:
+            blocks.append(self._others.matrix(inputs))
+        centre, scale = self._arrays["centre"], self._arrays["scale"]
+        if sparse.issparse(blocks[-1]):
+            texts = np.hstack(blocks[:-1])
+            rows = sparse.hstack([sparse.csr_array(texts - centre[: texts.shape[1]]), blocks[-1]])
+            return sparse.csr_array(rows.multiply(scale))
+        rows = np.hstack(blocks)
+        rows -= centre
+        rows *= scale
+        return rows
+
     def reader(self, inputs: Inputs) -> Reader:
-        blocks = list(self._readers(inputs).values())
+        blocks = self._text_readers(inputs)
+        blocks += [self._others.reader(inputs)] if self._others else []
         return lambda positions: self._row([read(positions) for read in blocks])
 
     def signature(self) -> dict[str, tf.TensorSpec]:
@@ -111,31 +130,35 @@ class TextEncoder(Encoder):
     def _serve_sentences(self, texts: tf.Tensor) -> tf.Tensor:
         return self._sentences(texts)
 
-    def _sentence_reader(self, strings: np.ndarray) -> Reader:
-        return array_reader(self._sentences.vectors(strings.ravel()).reshape(len(strings), -1))
+    def _text_readers(self, inputs: Inputs) -> list[Reader]:
+        return [array_reader(block) for block in self._vectors(inputs).values()]
 
     def _row(self, blocks: list[tf.Tensor]) -> tf.Tensor:
         row = tf.ensure_shape(tf.concat(blocks, axis=1), [None, *self.shape])
         return (row - self._arrays["centre"]) * self._arrays["scale"]
 
-    def _readers(self, inputs: Inputs) -> dict[str, Reader]:
-        if inputs not in self._known_readers:
-            strings, readers = strings_of(inputs, self.columns), {}
-            if self.model:
-                readers["sentences"] = self._sentence_reader(strings)
-            readers["ngrams"] = array_reader(self._ngrams.vectors(strings))
-            if self._others:
-                readers["others"] = self._others.reader(inputs)
-            self._known_readers[inputs] = readers
-        return self._known_readers[inputs]
+    def _vectors(self, inputs: Inputs) -> dict[str, np.ndarray]:
+        blocks = {"ngrams": self._ngram_vectors(inputs)}
+        if not self.model:
+            return blocks
+        sentences = self._sentences.vectors(strings_of(inputs, self.columns).ravel())
+        return {"sentences": sentences.reshape(len(inputs), -1), **blocks}
+
+    def _ngram_vectors(self, inputs: Inputs) -> np.ndarray:
+        if inputs not in self._known_ngrams:
+            self._known_ngrams[inputs] = self._ngrams.vectors(strings_of(inputs, self.columns))
+        return self._known_ngrams[inputs]
 
     def _sampled_blocks(self, texts: Texts) -> dict[str, np.ndarray]:
         count = min(len(texts), _ROWS_FOR_STATISTICS)
         sample = texts.take(np.linspace(0, len(texts) - 1, count).astype(int))
-        return {name: read(tf.range(count)).numpy() for name, read in self._readers(sample).items()}
+        blocks = self._vectors(sample)
+        if self._others:
+            blocks["others"] = self._others.reader(sample)(tf.range(count)).numpy()
+        return blocks
 
     @cached_property
-    def _known_readers(self) -> WeakKeyDictionary[Inputs, dict[str, Reader]]:
+    def _known_ngrams(self) -> WeakKeyDictionary[Inputs, np.ndarray]:
         """Training and an audit read the same rows several times."""
         return WeakKeyDictionary()
 
@@ -162,12 +185,12 @@ class TextEncoder(Encoder):
 
 
 def _statistics(blocks: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """A centre and a scale for each value, after which their mean variance is 1."""
-    width = sum(block.shape[1] for block in blocks.values())
-    unit = np.sqrt(width / sum(_SPREADS[name] ** 2 for name in blocks))
-    scales = []
+    """A centre and a scale for each value. The blocks then vary alike, and a value by about 1."""
+    share = sum(block.shape[1] for block in blocks.values()) / len(blocks)
+    centres, scales = [], []
     for name, block in blocks.items():
-        spread = np.sqrt(block.var(axis=0, dtype=np.float64).sum())
-        scales += [unit * _SPREADS[name] / (spread if spread > 1e-4 else 1)] * block.shape[1]
-    centre = np.concatenate([block.mean(axis=0, dtype=np.float64) for block in blocks.values()])
-    return {"centre": centre.astype(np.float32), "scale": np.array(scales, np.float32)}
+        variance = block.var(axis=0, dtype=np.float64).sum()
+        scales += [np.sqrt(share / variance) if variance > 1e-8 else 1] * block.shape[1]
+        # A table's numbers are centred already, and its categories must stay sparse.
+        centres.append(block.mean(axis=0, dtype=np.float64) * (name != "others"))
+    return {"centre": np.concatenate(centres, dtype="f"), "scale": np.array(scales, "f")}

@@ -11,7 +11,8 @@ import numpy as np
 import tensorflow as tf
 from keras import KerasTensor, layers, ops
 
-from sgn_tf.kinds.encoder import Reader
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.kinds.encoder import Reader, array_reader
 from sgn_tf.kinds.text.encoder import TextEncoder
 from sgn_tf.kinds.text.inputs import Texts, strings_of
 from sgn_tf.kinds.text.transformer import trained_dense
@@ -33,6 +34,7 @@ class TunedTextEncoder(TextEncoder):
     """Gives each text as its word vectors and a mask, in the place of its sentence vector.
 
     The word vectors stay as they are. Unlike token ids they can be mixed, as several methods do.
+    `matrix`, which an audit's judges read, still gives the frozen model's sentence vectors.
     """
 
     kind = "tuned text"
@@ -81,9 +83,13 @@ class TunedTextEncoder(TextEncoder):
     def _serve_sentences(self, texts: tf.Tensor) -> tf.Tensor:
         return self._flat_words(self._sentences.tokens(texts, self.tokens)[0])
 
-    def _sentence_reader(self, strings: np.ndarray) -> Reader:
-        columns = [self._sentences.all_tokens(texts, self.tokens)[0] for texts in strings.T]
-        return lambda at: tf.concat([self._flat_words(tf.gather(ids, at)) for ids in columns], 1)
+    def _text_readers(self, inputs: Inputs) -> list[Reader]:
+        def reader(texts: np.ndarray) -> Reader:
+            ids = self._sentences.all_tokens(texts, self.tokens)[0]
+            return lambda positions: self._flat_words(tf.gather(ids, positions))
+
+        words = map(reader, strings_of(inputs, self.columns).T)
+        return [*words, array_reader(self._ngram_vectors(inputs))]
 
     def _flat_words(self, ids: tf.RaggedTensor) -> tf.Tensor:
         vectors, mask = self._sentences.word_vectors(ids, self.tokens)
