@@ -8,7 +8,6 @@ scoring sees `clean`.
 
 import argparse
 import functools
-import time
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +27,11 @@ FIGURES = {
 }
 
 
-def ours(train, test, backbone):
+def ours(train, test, backbone, run_dir):
     from sgn_tf import Classifier, audit_labels
 
     model = Classifier(backbone=backbone)
-    audit = audit_labels(train[["text", "noisy"]], model, label_column="noisy")
+    audit = audit_labels(train[["text", "noisy"]], model, label_column="noisy", run_dir=run_dir)
     found = audit.to_frame().sort_values("row")
     verdicts = (found[name].to_numpy() for name in ("score", "flagged", "suggested_label"))
     return model.predict(test[["text"]]), *verdicts
@@ -50,9 +49,9 @@ def cleanlab(train, test, backbone):
     return names[predicted], -found.label_quality, found.is_label_issue, suggested
 
 
-def measure(contender, frame, backbone):
+def measure(contender, frame, backbone, run_dir):
     train, test = (frame[frame.split == part].reset_index(drop=True) for part in ("train", "test"))
-    run, start = cleanlab if contender == "cleanlab" else ours, time.process_time()
+    run = cleanlab if contender == "cleanlab" else functools.partial(ours, run_dir=run_dir)
     predicted, scores, flagged, suggested = run(
         train[["text", "noisy"]], test[["text"]], None if contender == "n-grams" else backbone
     )
@@ -62,7 +61,6 @@ def measure(contender, frame, backbone):
         "left_wrong": float(np.mean(np.where(flagged, suggested, train.noisy) != train.clean)),
         "flagged": float(np.mean(flagged)),
         "wrong": float(np.mean(train.noisy != train.clean)),
-        "cpu_seconds": time.process_time() - start,
     }
 
 
@@ -81,14 +79,14 @@ def main():
         if not {"text", "split", "noisy", "clean"} <= set(frame):
             continue
         for contender in arguments.contenders:
+            run_dir = arguments.results / f"{path.stem}-{contender}"
             result = stored(
-                arguments.results / f"{path.stem}.{contender}.json",
-                functools.partial(measure, contender, frame, arguments.backbone),
+                run_dir.with_name(f"{run_dir.name}.json"),
+                functools.partial(measure, contender, frame, arguments.backbone, run_dir),
             )
-            name = f"{path.stem}, {result['wrong']:.3f} wrong"
             figures = (f"{result[figure]:.3f}" for figure in FIGURES)
-            rows.append([name, contender, *figures, f"{result['cpu_seconds']:.0f}"])
-    print(markdown(["Data", "Model", *FIGURES.values(), "CPU seconds"], rows))
+            rows.append([f"{path.stem}, {result['wrong']:.3f} wrong", contender, *figures])
+    print(markdown(["Data", "Model", *FIGURES.values()], rows))
 
 
 if __name__ == "__main__":

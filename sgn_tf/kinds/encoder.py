@@ -60,6 +60,11 @@ class Encoder(ABC):
         """Whether trees and other learners join the default network."""
         return False
 
+    @property
+    def blur(self) -> float:
+        """How far SGN's input noise moves a row, in distances between neighbouring rows."""
+        return 1.0
+
     def backbone(self, options: ModelOptions) -> Backbone:
         """The network that is trained on what this encoder gives."""
         needs_images = "needs images: files, or a uint8 array of shape [N, height, width, ...]."

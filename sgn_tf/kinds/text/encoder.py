@@ -26,6 +26,7 @@ from sgn_tf.runs.attachments import packed, unpacked
 from sgn_tf.runs.settings import ModelOptions
 
 _ROWS_FOR_STATISTICS = 2000
+_NGRAM_BLUR = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,11 @@ class TextEncoder(Encoder):
     def tabular(self) -> bool:
         """A table must not lose its trees because it also has a column of notes."""
         return self._others is not None
+
+    @property
+    def blur(self) -> float:
+        """N-grams alone tie a label to single words, which makes wrong ones easy to learn."""
+        return 1.0 if self.model or self._others else _NGRAM_BLUR
 
     def matrix(self, inputs: Inputs) -> Any:
         blocks = list(self._vectors(inputs).values())
