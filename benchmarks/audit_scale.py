@@ -1,8 +1,8 @@
-"""How an audit grows with its rows: the whole command, and the opening of its review page.
+"""How an audit grows with its rows: from given probabilities, with training, and in its page.
 
-    python -m benchmarks.audit_scale [command] [page]
+    python -m benchmarks.audit_scale [probabilities] [command] [page]
 
-All data is generated. The page's verdicts are random, since they have no bearing on its speed.
+All data is generated.
 """
 
 import argparse
@@ -19,14 +19,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy.special import softmax
 
 from benchmarks.results import markdown
-from sgn_tf._util.startup import start_tensorflow
+from sgn_tf import audit_labels, load_dataset
 
 CLASSES, NUMBER_COLUMNS, NOISE_RATE = 10, 18, 0.2
 EPOCHS, BATCH_SIZE = 5, 128
 OPENINGS = 5
-PARTS = ("command", "page")
+PARTS = ("probabilities", "command", "page")
 
 _BROWSER_FLAGS = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
 _UNTIL_PAINTED = """async () => {
@@ -38,20 +39,26 @@ _UNTIL_PAINTED = """async () => {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help="command or page (default: both)")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {PARTS} (default: all)")
     parser.add_argument("--rows", nargs="+", type=int, default=[2_000, 20_000, 200_000])
+    parser.add_argument("--given-rows", nargs="+", type=int, default=[3_000, 100_000, 1_000_000])
     parser.add_argument("--page-rows", type=int, default=50_000)
     arguments = parser.parse_args()
     parts = arguments.parts or PARTS
     if not set(parts) <= set(PARTS):
-        parser.error(f"the parts are {' and '.join(PARTS)}")
+        parser.error(f"the parts are {', '.join(PARTS)}")
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["SGN_CACHE_DIR"] = str(folder / "cache")
         # First, because a child's peak memory starts from its parent's.
+        header = ["Rows", "Seconds", "CPU seconds", "Peak memory, MB"]
+        if "probabilities" in parts:
+            lines = [
+                x for rows in arguments.given_rows for x in measure_probabilities(folder, rows)
+            ]
+            print(markdown(["From", *header], lines), end="\n\n", flush=True)
         if "command" in parts:
-            header = ["Rows", "Seconds", "CPU seconds", "Peak memory, MB"]
             lines = [measure_command(folder, rows) for rows in arguments.rows]
             print(markdown(header, lines), end="\n\n", flush=True)
         if "page" in parts:
@@ -62,16 +69,43 @@ def main() -> None:
 def measure_command(folder: Path, rows: int) -> list[str]:
     table = write_table(folder / f"table-{rows}.csv", rows)
     flags = f"--id-column id --epochs {EPOCHS} --batch-size {BATCH_SIZE} --run-dir run-{rows}"
-    command = [sys.executable, "-m", "sgn_tf.audit", "--data", str(table), *flags.split()]
+    return timed(rows, folder, "-m", "sgn_tf.audit", "--data", str(table), *flags.split())
+
+
+def measure_probabilities(folder: Path, rows: int) -> list[list[str]]:
+    """From Python, to the DataFrame. From the command, with all its files."""
+    random = np.random.default_rng(0)
+    clean = random.integers(CLASSES, size=rows)
+    chances = random.standard_normal((rows, CLASSES), np.float32)
+    chances[np.arange(rows), clean] += 3
+    chances = (1 - NOISE_RATE) * softmax(3 * chances, axis=1) + NOISE_RATE / CLASSES
+    labels = np.where(random.random(rows) < NOISE_RATE, random.integers(CLASSES, size=rows), clean)
+    np.save(folder / "p.npy", chances)
+    np.save(folder / "y.npy", labels)
+    pd.DataFrame({"label": labels}).to_csv(folder / "y.csv", index_label="id")
+    program = (
+        "import numpy as np, sgn_tf\n"
+        "sgn_tf.audit_labels(labels=np.load('y.npy'), probabilities=np.load('p.npy')).to_frame()"
+    )
+    flags = f"--data y.csv --id-column id --probabilities p.npy --run-dir given-{rows}"
+    return [
+        ["Python", *timed(rows, folder, "-c", program)],
+        ["Command", *timed(rows, folder, "-m", "sgn_tf.audit", *flags.split())],
+    ]
+
+
+def timed(rows: int, folder: Path, *arguments: str) -> list[str]:
+    """The rows, then the seconds, CPU seconds and peak memory of a new Python process."""
     started = time.perf_counter()
+    command = [sys.executable, *arguments]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started
     if status:
         raise SystemExit(f"The audit of {rows:,} rows failed.")
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    figures = (rows, seconds, usage.ru_utime + usage.ru_stime, megabytes)
-    return [f"{figure:,.0f}" for figure in figures]
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return [f"{rows:,}", f"{seconds:,.1f}", f"{cpu_seconds:,.1f}", f"{megabytes:,.0f}"]
 
 
 def measure_pages(folder: Path, rows: int) -> list[list[str]]:
@@ -112,23 +146,12 @@ def open_page(browser: Any, path: Path) -> tuple[float, float]:
 
 
 def write_page(source: Path, **options: Any) -> Path:
-    start_tensorflow()
-    from sgn_tf import LabelAudit, load_dataset
-    from sgn_tf.auditing.combining import Verdicts
-
     dataset = load_dataset(source, validation_fraction=0, **options)
-    labels = dataset.train.labels
-    scores = np.random.default_rng(0).random(len(labels))
-    flagged = scores > 1 - NOISE_RATE
-    verdicts = Verdicts(
-        scores=scores,
-        suggested=(labels + flagged) % CLASSES,
-        flagged=flagged,
-        too_small=np.zeros(CLASSES, bool),
-        noise_rate=NOISE_RATE,
-        basis="chance",
-    )
-    LabelAudit(dataset, verdicts).to_html(page := source.with_suffix(".html"))
+    random, labels = np.random.default_rng(0), dataset.train.labels
+    believed = np.where(random.random(len(labels)) < NOISE_RATE, labels + 1, labels) % CLASSES
+    logits = 5 * np.eye(CLASSES)[believed] + random.normal(size=(len(labels), CLASSES))
+    audit = audit_labels(dataset, probabilities=softmax(logits, axis=1))
+    audit.to_html(page := source.with_suffix(".html"))
     return page
 
 

@@ -1,25 +1,32 @@
 """The audit and the classifier on CIFAR-10N's human labels, beside cleanlab on the same features.
 
-    python -m benchmarks.cifar10n_audit FOLDER [--rows 50000 --test-rows 10000 --seeds 0]
+    python -m benchmarks.cifar10n_audit FOLDER [--rows 50000 --test-rows 10000]
 
 FOLDER holds train.csv and test.csv, with the columns path, clean, aggregate and worst.
 """
 
 import argparse
 import functools
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from benchmarks.audits import Audited, coverage_table, detection, percent, reliability_table
 from benchmarks.datasets import cifar10n
 from benchmarks.results import markdown, stored
 from sgn_tf import load_dataset
 from sgn_tf._util.startup import start_tensorflow
 
-LABEL_SETS = ("worst", "aggregate", "clean")
-FIGURES = {"accuracy": "Accuracy", "auroc": "AUROC", "f1": "F1", "flagged": "Flagged", "ece": "ECE"}
+LABEL_SETS = ("aggregate", "worst", "clean")
+FIGURES = {
+    "wrong": "Wrong",
+    "estimate": "Estimate",
+    "flagged": "Flagged",
+    "left": "Left wrong",
+    "auroc": "AUROC",
+    "f1": "F1",
+    "accuracy": "Test accuracy",
+}
 
 
 def main() -> None:
@@ -27,44 +34,40 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--test-rows", type=int, default=2_000)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--output", type=Path, default=Path("runs/benchmarks/cifar10n"))
     arguments = parser.parse_args()
     start_tensorflow()
-    from benchmarks.scoring import score
+    from benchmarks.peers import TunedCleanlab
 
     x, train = cifar10n(arguments.folder, "train", arguments.rows)
     x_test, test = cifar10n(arguments.folder, "test", arguments.test_rows)
+    folder, ours = arguments.output / f"{arguments.rows}-{arguments.test_rows}", {}
+    for name in LABEL_SETS:
+        data = load_dataset(x, train[name], test_data=(x_test, test["clean"]))
+        ours[name] = Audited.of(data, train["clean"], folder / name)
 
-    def measure(labels: str, contender: str, seed: int) -> dict[str, Any]:
-        data = load_dataset(x, train[labels], test_data=(x_test, test["clean"]), seed=seed)
-        clean = np.searchsorted(data.class_names, train["clean"].to_numpy(str))
-        seen, held_out = (
-            replace(s, clean_labels=clean[s.rows]) for s in (data.train, data.validation)
-        )
-        return score(contender, replace(data, train=seen, validation=held_out), seed)
-
-    def results(labels: str, contender: str) -> list[dict[str, Any]]:
-        folder = arguments.output / f"{arguments.rows}-{arguments.test_rows}"
-        return [
-            stored(
-                folder / f"{labels}-{contender}-{seed}.json",
-                functools.partial(measure, labels, contender, seed),
-            )
-            for seed in arguments.seeds
-        ]
+    def cleanlab(name: str) -> dict[str, float]:
+        columns = train[name], train["clean"], test["clean"]
+        labels, clean, truth = (np.searchsorted(np.unique(train["clean"]), c) for c in columns)
+        peer = TunedCleanlab(x, labels, 0)
+        found = (peer.issues[key].to_numpy() for key in ("is_label_issue", "predicted_label"))
+        figures = detection(labels, clean, -peer.issues["label_quality"].to_numpy(), *found)
+        return figures | {"accuracy": np.mean(peer.predict(x_test) == truth), "estimate": np.nan}
 
     rows = []
-    for labels in LABEL_SETS:
-        runs = {"SGN": results(labels, "sgn"), "cleanlab": results(labels, "cleanlab")}
-        runs["Out-of-fold disagreement"] = [run["out_of_fold"] for run in runs["cleanlab"]]
-        for name, seeds in runs.items():
-            means = (
-                f"{np.mean([s[key] for s in seeds]):.4f}" if key in seeds[0] else ""
-                for key in FIGURES
-            )
-            rows.append([f"`{labels}`", name, *means])
-    print(markdown(["Labels", "", *FIGURES.values()], rows))
+    for name, audit in ours.items():
+        peer = stored(folder / f"{name}-cleanlab.json", functools.partial(cleanlab, name))
+        for title, figures in (("sgn_tf", audit.figures()), ("cleanlab", peer)):
+            rows.append([f"`{name}`", title, *(percent(figures[key]) for key in FIGURES)])
+    groups = {f"CIFAR-10N `{name}`": [audit] for name, audit in ours.items()}
+    print(
+        markdown(["Labels", "", *FIGURES.values()], rows),
+        reliability_table(groups),
+        "After a spot check:",
+        reliability_table(groups, spot_checks=20),
+        coverage_table({"CIFAR-10N `aggregate`": ours["aggregate"]}),
+        sep="\n\n",
+    )
 
 
 if __name__ == "__main__":

@@ -3,14 +3,15 @@
 import numpy as np
 from scipy.special import logsumexp
 
-from sgn_tf.auditing.hearing import Hearing
+from sgn_tf.auditing.hearing import WEAK, Hearing
 from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.estimates.transitions import Transitions, runner_up_share
 
 _NETWORK_SHARE = 0.5
 _MIX_UP_WEIGHT, _SHARPNESS = 0.85, 1.25
 # The most that the bolder reading counts, and the number of rows at which it counts half.
-_BOLDEST, _FEW_ROWS = 0.85, 400
+_BOLDEST, _FEW_ROWS = 0.85, 500
+_CAUTION = 12.0
 # In counting suspects, the confusions of the easier rows say little about the harder ones.
 _CONFUSION_WEIGHT = 0.15
 _LEAST_RUNNER_UP_SHARE = 0.2
@@ -34,8 +35,10 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
     if heard.posterior is None:
         return bold
     skill = np.clip((heard.sureness - 0.55) / 0.2, 0, 1)
-    fewness = _FEW_ROWS / (_FEW_ROWS + len(judge.labels))
-    return heard.posterior.mixed(bold, max(_BOLDEST * heard.plainness * skill, fewness))
+    fewness = _BOLDEST / (1 + (len(judge.labels) / _FEW_ROWS) ** 2)
+    found = heard.posterior.mixed(bold, max(_BOLDEST * heard.plainness * skill, fewness))
+    # A weak model errs even on its surest rows, and those errors have been counted as noise.
+    return found._replace(leads=found.leads - _CAUTION * max(WEAK - heard.sureness, 0))
 
 
 def _taking_disagreement_seriously(

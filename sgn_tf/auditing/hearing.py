@@ -20,7 +20,7 @@ _LOGITS_AT_ONCE = 2_000_000
 # than chance could, in nats over all rows, and by this share of the labels' entropy.
 _LEAST_GAIN, _LEAST_SHARE_EXPLAINED = 5.0, 0.01
 _CLEAR_LEAD = 0.05
-_WEAK = 0.7
+WEAK = 0.7  # a sureness
 
 
 class Hearing(NamedTuple):
@@ -40,7 +40,7 @@ class Hearing(NamedTuple):
 
     @property
     def is_weak(self) -> bool:
-        return self.sureness < _WEAK and self.consensus is None
+        return self.sureness < WEAK and self.consensus is None
 
 
 def hear(evidence: Evidence, earlier: Hearing | None = None) -> Hearing:

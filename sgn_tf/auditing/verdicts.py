@@ -112,6 +112,7 @@ def _verdicts(
     # Every label that the judges miss could be wrong.
     most = max(1 - heard.accuracy, rate)
     most = min(most + 2 * np.sqrt((most * (1 - most) + 1 / len(labels)) / len(labels)), 1)
+    has_flags = not least_doubt and np.mean(rows["verdicts"] == WRONG) > 0.01
     proven = np.mean(known.verified & (known.truth != labels))
     return Verdicts(
         **rows,
@@ -121,7 +122,7 @@ def _verdicts(
         accuracy=heard.accuracy,
         basis=heard.basis,
         is_weak=heard.is_weak,
-        warnings=heard.warnings + _warnings(heard, known, believed is not None),
+        warnings=heard.warnings + _warnings(heard, known, believed is not None, has_flags),
     )
 
 
@@ -154,7 +155,7 @@ def _rows(
     }
 
 
-def _warnings(heard: Hearing, known: Known, has_judged: bool) -> list[str]:
+def _warnings(heard: Hearing, known: Known, has_judged: bool, has_flags: bool) -> list[str]:
     found = []
     if not has_judged:
         found.append(
@@ -166,6 +167,11 @@ def _warnings(heard: Hearing, known: Known, has_judged: bool) -> list[str]:
         found.append(
             "The model is weak on this data, so many wrong labels will be missed, and its own "
             "mistakes can pass for wrong labels. Look at the flagged rows before you accept them."
+        )
+    if has_flags and not heard.plainness and heard.consensus is None:
+        found.append(
+            "If the class is partly a matter of chance, as whether a customer leaves is, right "
+            "labels can look exactly like noise. Do the spot check before you accept the flags."
         )
     if count := known.corrected_by_model.sum():
         found.append(

@@ -77,6 +77,12 @@ def _probabilities(model: Any, x: Any) -> np.ndarray:
 
 
 def _views(name: str, probabilities: np.ndarray) -> dict[str, np.ndarray]:
-    """Two scales, whose weighted sum can undo most models' miscalibration."""
-    logits = np.log(probabilities + np.float32(_LEAST_PROBABILITY))
-    return {name: logits, f"{name}, linear": probabilities}
+    """Scales whose weighted sum can undo most models' miscalibration."""
+    # A model that learned from noisy labels gives every class a least probability, the noise's.
+    floors = np.quantile(probabilities[:: len(probabilities) // 10_000 + 1], 0.1, axis=0)
+    above = (probabilities - floors.astype(np.float32)).clip(0)
+    return {
+        name: np.log(probabilities + np.float32(_LEAST_PROBABILITY)),
+        f"{name}, linear": probabilities,
+        f"{name}, above the noise": np.log(above + np.float32(0.03 / probabilities.shape[1])),
+    }
