@@ -82,7 +82,8 @@ class LineReader:
     def _tidied(self, line: Line) -> Line:
         # Two classes can differ in a trailing space alone.
         cells = {k: cell if cell in self._downloaded else cell.strip() for k, cell in line.items()}
-        return cells | {k: cells[k].strip().lower() for k in _KEYWORD_COLUMNS if k in cells}
+        words = {k: unicodedata.normalize("NFKC", cells[k]) for k in _KEYWORD_COLUMNS if k in cells}
+        return cells | {k: word.strip().lower() for k, word in words.items()}
 
     def _added_classes(self) -> list[Label]:
         known = {loose(str(name)) for name in self._record.class_names}

@@ -63,7 +63,7 @@ def random_lines(draw, record):
             ["", f"{row}.0", "99", "-1", "x"],
             ["", record.ids[9], record.ids[position].upper(), "nobody", row],
             ["", "CAT", "07", "1,000", "'=1+1", "fox"],
-            ["", "keep", "relabel", "remove"],
+            ["", "keep", "relabel", "remove", "ｄｒｏｐ"],
             ["", "égal ", "1e3", "007", "7.0", "fox", "=1+1"],
             ["", "audit-0"],
             ["", "model"],

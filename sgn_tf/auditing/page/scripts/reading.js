@@ -39,7 +39,7 @@ export function decisionsIn(typedLines) {
 function tidied(line) {
   const cells = Object.entries(line).map(([role, cell]) => {
     if (["decision", "audit", "origin", "content", "newClass"].includes(role))
-      return [role, cell.trim().toLowerCase()];
+      return [role, cell.normalize("NFKC").trim().toLowerCase()];
     // Two classes can differ in a trailing space alone.
     return [role, downloaded.has(cell) ? cell : cell.trim()];
   });
