@@ -100,8 +100,9 @@ def _check_source(source: Path, record: AuditRecord) -> None:
     digest = source_digest(source)
     require(digest, f"The audited data is no longer at {source}. Put it back there.")
     if digest != record.source_digest:
-        # A folder's decisions go by path, so deleting a broken file must not cost a review.
-        require(source.is_dir(), changed(source))
+        # Class folders' decisions go by path, so deleting a broken file must not cost a review.
+        found = record.source_format() if source.is_dir() else None
+        require(found and not found.copies, changed(source))
         log.warning(f"{source} has changed since the audit. The copy lists the audited images.")
 
 
