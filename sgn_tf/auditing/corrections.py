@@ -70,9 +70,12 @@ def apply_decisions(
         if found and found.copies:
             next_step += f" For a corrected copy of the data, give --output FILE{found.copies[0]}."
     else:
-        write_beside(output, with_earlier(decided, record), record)
+        if record.contents or record.has_named_ids:
+            write_beside(output, with_earlier(decided, record), record)
         command = training_command(run, {"data": str(output.absolute()), **reading})
-        next_step = f"Train on it with: {command}"
+        next_step = (
+            f"Train on it with: {command}" if record.has_inputs else "Train your model on it."
+        )
     labels = record.labels_by_row()
     dropped = sum(decision.label is None for decision in decided.values())
     kept = sum(x.label is not None and x.label == labels[row] for row, x in decided.items())

@@ -16,6 +16,7 @@ from sgn_tf.auditing.identity import (
     audited_splits,
     content_keys,
     earlier_audit_ids,
+    has_inputs,
     told_apart,
 )
 from sgn_tf.data.cell_text import column_key
@@ -50,6 +51,7 @@ class AuditRecord:
     contents: list[str] = field(default_factory=list)  # a key for each of `all_rows`, or none
     earlier_ids: list[str] = field(default_factory=list)  # of audits of the very same rows
     reading: int = 1
+    has_inputs: bool = True  # false for labels alone, audited by given probabilities
 
     @property
     def all_rows(self) -> list[int]:
@@ -101,8 +103,9 @@ class AuditRecord:
             unlabelled_ids=[str(name) for part in spare for name in part.ids.tolist()],
             earlier_ids=[] if is_published else earlier_audit_ids(dataset),
             reading=dataset.reading,
+            has_inputs=has_inputs(dataset),
         )
-        keys = [] if is_published else content_keys(splits + spare)
+        keys = content_keys(splits + spare) if record.has_inputs and not is_published else []
         names = record.all_ids if record.has_named_ids else None
         return replace(record, contents=told_apart(keys, record.all_rows, names))
 

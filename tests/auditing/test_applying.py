@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sgn_tf import load_dataset
+from sgn_tf import SgnError, audit_labels, load_dataset
 from sgn_tf.auditing.decisions import Decision, read_decisions, with_earlier
 from sgn_tf.auditing.record import AuditRecord
 from sgn_tf.cli.main import main
+from sgn_tf.runs.directory import RunDirectory
 from tests.audits import labels_in, read_rows, write_images, write_rows, write_table
 from tests.reviews import made_up_review
 
@@ -126,6 +127,22 @@ def test_decisions_follow_rows_that_were_sorted_and_ids_whose_rows_were_edited()
     source = write_rows(Path("t.csv"), [header, *body[::-1]])
     found = read_decisions([saved], made_up_review("run", source, id_column="name"))
     assert {row: decision.label for row, decision in found.items()} == {29: None, 28: "dog"}
+
+
+def test_labels_alone_have_no_content_by_which_a_decision_could_move(capsys):
+    def audited(labels):
+        write_rows(Path("t.csv"), [["label"], *([label] for label in labels)])
+        guesses = np.random.default_rng(0).dirichlet([1, 1], len(labels))
+        audit_labels("t.csv", probabilities=guesses, run_dir="run")
+        return AuditRecord.read(RunDirectory("run"))
+
+    first = audited("ab" * 20)
+    assert not first.contents
+    assert apply("0,drop,,\n") == 0
+    assert "sgn train" not in capsys.readouterr().out
+    Path("d.csv").write_text(f"row,id,label,decision,audit\n4,4,a,drop,{first.audit_id}\n")
+    with pytest.raises(SgnError, match="belongs to another audit"):
+        read_decisions([Path("d.csv")], audited("ab" * 19))
 
 
 def test_a_file_of_version_1_fits_a_table_that_is_now_read_otherwise():

@@ -43,7 +43,7 @@ def write_page(
     def placed(listed: Rows) -> list[int]:
         return [places[row] for row in listed if row in places]
 
-    shown = Shown(dataset, rows)
+    shown = Shown(dataset, rows, record.has_inputs)
     cells, labels = label_cells(record.class_names), record.labels_by_row()
     audit = {
         **_identity(record),
@@ -53,7 +53,7 @@ def write_page(
             {**item, "label": str(item["label"]), "cell": cell}
             for item, cell in zip(summary["classes"], cells, strict=True)
         ],
-        "rows": {"id": shown.ids(), **_row_fields(record, tables, rows)},
+        "rows": {"id": shown.ids(), **_row_fields(dataset, record, tables, rows)},
         "lists": {name: placed(listed) for name, listed in lists.items()}
         | {name: [g for g in map(placed, found) if len(g) > 1] for name, found in groups.items()},
         "annotators": _annotators(tables),
@@ -99,7 +99,9 @@ def _summary(record: AuditRecord, summary: Mapping[str, Any], tables: Tables) ->
     }
 
 
-def _row_fields(record: AuditRecord, tables: Tables, rows: Rows) -> dict[str, list[Any]]:
+def _row_fields(
+    dataset: Dataset, record: AuditRecord, tables: Tables, rows: Rows
+) -> dict[str, list[Any]]:
     classes = {name: position for position, name in enumerate(record.class_names)}
     labelled, unlabelled = tables["labels"], tables.get("unlabelled", {})
 
@@ -110,10 +112,13 @@ def _row_fields(record: AuditRecord, tables: Tables, rows: Rows) -> dict[str, li
         return list(map(values.get, rows))
 
     contents = dict(zip(record.all_rows, record.contents, strict=False))
+    labels = dict(zip(record.rows, record.labels, strict=True))
+    if dataset.test:
+        labels.update(zip((~dataset.test.rows).tolist(), dataset.test.labels.tolist(), strict=True))
     return {
         "row": [max(row, ~row) for row in rows],
         "content": [contents.get(row, "") for row in rows],
-        "label": [classes.get(name, -1) for name in map(record.labels_by_row().get, rows)],
+        "label": [labels.get(row, -1) for row in rows],
         "suggested": [classes.get(n, -1) for n in column("suggested_label", "suggested_label")],
         "score": _rounded(column("score")),
         "probability": _rounded(column("probability", "confidence")),

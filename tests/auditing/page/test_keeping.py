@@ -1,6 +1,7 @@
 """No work is lost: to a colleague's file, another audit, another tab or a new version."""
 
 import json
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -120,3 +121,10 @@ def test_what_version_1_left_in_the_browser_loads(page, tmp_path):
     made_up_review(tmp_path / "run", source, seed=1)
     page.reload()
     assert decided(page, tmp_path) == expected
+
+
+def test_a_file_of_version_1_loads(page, tmp_path):
+    released = Path(__file__).parents[2] / "release" / "v1"
+    review(page, tmp_path, released / "table.csv", id_column="id")
+    assert "Loaded 3 decisions" in load(page, released / "decisions.csv")
+    assert decided(page, tmp_path) == {0: "cat", 1: "drop", 5: "keep"}

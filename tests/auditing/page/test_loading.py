@@ -1,7 +1,9 @@
 """The page answers a decisions file as `--apply` does."""
 
 import csv
+import gzip
 import io
+import json
 import random
 
 import openpyxl
@@ -113,6 +115,15 @@ def test_files_as_programs_save_them(page, tmp_path):
         sheet.append(line)
     book.save(tmp_path / "book.xlsx")
     (tmp_path / "broken.xlsx").write_text("row,decision\n0,drop\n")
+    records = [{"row": 0, "new_label": 1000}, {"row": 1, "decision": "drop", "new_label": None}]
+    others = {
+        "d.json": json.dumps(records, indent=1),
+        "d.jsonl": "\n".join(map(json.dumps, records)),
+    }
+    for name, content in others.items():
+        (tmp_path / name).write_text(content)
+    (tmp_path / "d.csv.gz").write_bytes(gzip.compress(good[0]))
+    paths += [tmp_path / name for name in (*others, "d.csv.gz")]
     edited = read_rows(tmp_path / "t.csv")
     edited[0][0], edited[1][2] = "id", "1000"
     paths += [
@@ -120,4 +131,4 @@ def test_files_as_programs_save_them(page, tmp_path):
         tmp_path / "broken.xlsx",
         write_rows(tmp_path / "e.csv", edited),
     ]
-    assert assert_same_answers(page, paths, record) == len(good) + 2
+    assert assert_same_answers(page, paths, record) == len(good) + 5

@@ -80,6 +80,7 @@ def test_a_leak_is_shown_beside_its_test_row_which_takes_no_decision(page, tmp_p
     review(page, tmp_path, source, tables=found, test_data=test, id_column="name")
     page.click("#tab-test-leaks")
     assert page.locator(".item td:first-child").all_text_contents() == ["r8", "t0", "r3", "t1"]
+    assert page.locator(".given").all_text_contents() == ["owl", "owl", "cat", "cat"]
     assert page.locator(".differs").all_text_contents() == ["9"]
     press(page, "d d ArrowDown d")
     assert decided(page, tmp_path) == {3: "drop", 8: "drop"}
@@ -107,3 +108,15 @@ def test_annotators_are_listed_from_the_least_accurate(page, tmp_path):
     review(page, tmp_path, write_table(tmp_path / "t.csv"), tables={"annotators": found})
     page.click("#tab-annotators")
     expect(page.locator("#rows td")).to_have_text(["7", "3", "25%", "<b>w1", "1,200", "90%"])
+
+
+def test_a_row_shows_its_votes_and_its_copy_has_one_line(page, tmp_path):
+    votes = [
+        [f"i{r}", f"w{w}", r / 4, "ab"[(r + (w == 2)) % 2]] for r in range(20) for w in range(3)
+    ]
+    source = write_rows(tmp_path / "t.csv", [["item", "who", "size", "label"], *votes])
+    review(page, tmp_path, source, id_column="item", annotator_column="who")
+    expect(page.locator("#row-facts")).to_contain_text("2 for a, 1 for b")
+    press(page, "r d")
+    assert apply(tmp_path / "run", download(page, tmp_path / "d.csv"), tmp_path / "new.csv") == 0
+    assert labels_in(tmp_path / "new.csv", id_column="item") == ["b", *"ab" * 9]

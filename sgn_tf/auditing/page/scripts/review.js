@@ -120,6 +120,8 @@ function undoLast() {
   const undone = undo();
   const index = walk.shown.indexOf(places.get(undone[0]?.row));
   if (index >= 0) walk.pick(index);
+  // Another tab may have decided the first of many rows since.
+  if (index >= 0 && undone.length > 1) walk.advance();
   if (undone.length > 1) say(`Undid ${several(undone.length, "decision")}.`);
   else if (index < 0) say("Undid a decision on a row that this list does not show.");
   else say();

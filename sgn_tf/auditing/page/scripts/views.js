@@ -14,7 +14,7 @@ const VIEWS = {
     isBlind: true,
     advice:
       "This random sample measures how many labels are wrong. The model's opinion is hidden, so " +
-      "that it cannot sway you. Decide every row in turn, and drop one only if it belongs to no class.",
+      "that it cannot sway you. Decide every row, and drop one only if it belongs to no class.",
   },
   confusions: {
     title: "Confusions",
