@@ -24,8 +24,8 @@ from sgn_tf.formats.text_files import decoded, opened_text
 
 Record = dict[str, Any]
 
-# What may stand between values: JSON's own spaces, and what joining or pasting files leaves.
-_GAP = re.compile(r"(?:[\s,\ufeff\x1a]|```\w*)*")
+# What may stand between values: JSON's own spaces, comments, and what joining or pasting leaves.
+_GAP = re.compile(r"(?:[\s,\ufeff\x1a]|```\w*|(?://|#).*)*")
 
 
 class JsonArray(SheetFormat):
@@ -136,9 +136,9 @@ def _values(text: str, path: Path, lines_before: int = 0) -> Iterator[Any]:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             place = f"line {lines_before + error.lineno:,}, column {error.colno:,}"
-            raise SgnError(
-                f"Cannot read {path} as JSON in {place}: {error.msg.removesuffix(' at')}."
-            ) from None
+            is_trailing = re.search(r",\s*[]}]\Z", text[max(error.pos - 99, 0) : error.pos + 1])
+            cause = "Remove the last comma" if is_trailing else error.msg.removesuffix(" at")
+            raise SgnError(f"Cannot read {path} as JSON in {place}: {cause}.") from None
         except (RecursionError, ValueError) as error:
             raise SgnError(f"Cannot read {path} as JSON: {error}.") from None
         yield value

@@ -149,7 +149,13 @@ def _choices(annotation: Record) -> Iterator[Record]:
 def _controls(tasks: list[Record]) -> dict[str, Record]:
     """A result of each question that has classes for answers."""
     annotations = (annotation for task in tasks for annotation in task.get(_key(task)) or ())
-    return {str(r.get("from_name")): r for annotation in annotations for r in _choices(annotation)}
+    results = [result for annotation in annotations for result in _choices(annotation)]
+    firsts = {column_key(str(r.get("from_name"))): r for r in reversed(results)}
+    return {
+        str(r.get("from_name")): r
+        for r in results
+        if r is firsts[column_key(str(r.get("from_name")))]
+    }
 
 
 def _lines(tasks: list[Record]) -> Iterator[tuple[Record, Record, Record]]:

@@ -33,7 +33,7 @@ def add_label_column(sheet: Sheet, options: ReadOptions) -> None:
     samples = {name: cells for name, cells in sheet.samples().items() if name not in named}
     names = [name for name, cells in samples.items() if _are_flags(cells)]
     others = [cells for name, cells in samples.items() if name not in names and is_feature(name)]
-    if len(names) < 2 or len(others) > 1 or not all(map(_are_examples, others)):
+    if len(names) < 2 or not all(_are_examples(cells) for cells in others if len(set(cells)) > 1):
         return
     cells = [as_text(sheet.frame[name]).str.strip() for name in names]
     if not all(column.str.fullmatch(_FLAG).all() for column in cells):
@@ -62,7 +62,7 @@ def add_label_column(sheet: Sheet, options: ReadOptions) -> None:
 
 
 def _are_flags(cells: list[str]) -> bool:
-    return all(re.fullmatch(_FLAG, cell) for cell in cells)
+    return bool(cells) and all(re.fullmatch(_FLAG, cell) for cell in cells)
 
 
 def _are_examples(cells: list[str]) -> bool:

@@ -80,7 +80,7 @@ def _checked(contents: bytes, path: Path) -> Any:
     found = _decoded(contents)
     require(
         "\0" not in (found.unicode_markup or ""),
-        f"{path} is not a text file in UTF-8. Save it in UTF-8.",
+        f"{path} is not a text file in UTF-8: it holds NUL characters. Save it in UTF-8.",
     )
     if not (encoding := str(found.original_encoding)).startswith("utf"):
         log.warning(

@@ -1,12 +1,16 @@
+import io
 import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import sgn_tf
 from sgn_tf.cli.main import main
+from sgn_tf.formats import pieces, sheets
 from sgn_tf.runs.exports import GRAPH, METADATA
 from tests.audits import read_rows, write_rows
 from tests.serving.samples import parcels, write_photos
@@ -217,3 +221,89 @@ def test_a_damaged_or_newer_export_is_refused(root, capsys, file, contents, name
     Path("copy", "1", file).write_text(contents)
     assert main(["predict", "copy", str(root / "blobs.npz")]) == 2
     assert named in capsys.readouterr().err
+
+
+def test_all_probabilities_have_a_column_each(root, capsys):
+    plain = predict(root / "table-export", root / "parcels.csv")
+    command = ["predict", str(root / "table-export"), str(root / "parcels.csv"), "--output=out.csv"]
+    for _ in range(2):  # it replaces its own output
+        assert main([*command, "--all-probabilities"]) == 0
+    header, *rows = read_rows(Path("out.csv"))
+    assert header == ["id", "label", "confidence", "007", "large", "NA"]
+    assert [row[:3] for row in rows] == plain
+    expected = sgn_tf.Classifier.load(root / "table-run").predict_proba(parcels())
+    np.testing.assert_allclose(np.array(rows)[:, 3:].astype(float), expected, atol=1e-4)
+    write_rows(Path("out.csv"), [[*header, "my notes"], [*rows[0], "wrong"]])
+    assert main(command) == 2
+    assert "did not write" in capsys.readouterr().err
+
+
+def test_a_table_in_pieces_gets_the_same_answers_and_each_warning_once(root, monkeypatch, capsys):
+    frame = parcels()
+    frame.loc[::7, "class"] = "Bergen"
+    frame.to_csv("large.csv.gz", index=False)
+    whole = predict(root / "table-export", "large.csv.gz")
+    capsys.readouterr()
+    monkeypatch.setattr(sheets, "_BYTES_WORTH_STREAMING", 0)
+    monkeypatch.setattr(pieces, "_CELLS_PER_PIECE", 0)
+    monkeypatch.setattr(pieces, "_FEWEST_ROWS", 30)
+    rows = predict(root / "table-export", "large.csv.gz")
+    assert [row[:2] for row in rows] == [row[:2] for row in whole]
+    assert capsys.readouterr().err.count("of 30 rows: 'Bergen'") == 1
+
+
+def test_ids_are_sought_in_the_image_root(root):
+    source = write_rows(Path("ids.csv"), [["id"], ["0"], ["3"]])
+    rows = predict(root / "images-export", source, "--image-root", str(root / "photos" / "dog"))
+    assert [row[0] for row in rows] == ["0", "3"]
+    files = [root / "photos/dog/0.jpg", root / "photos/dog/3.png"]
+    assert_as_the_classifier(rows, root / "images-run", files)
+
+
+def test_a_class_that_the_terminal_cannot_show_is_escaped(root, monkeypatch):
+    shutil.copytree(root / "array-export", "copy")
+    path = Path("copy", "1", METADATA)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"class_names": ["я", "ю", "ж"]}))
+    monkeypatch.setattr("sys.stdout", screen := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["predict", "copy", str(root / "blobs.npz")]) == 0
+    screen.flush()
+    assert b"\\u044" in screen.buffer.getvalue()
+    assert read_rows(Path("blobs-predictions.csv"))[1][1] in "яюж"
+
+
+def test_python_predicts_on_whatever_it_fits(root):
+    classifier, (values, labels) = sgn_tf.Classifier.load(root / "array-run"), blobs()
+    expected = classifier.predict_proba(values)
+    pairs, alone = map(tf.data.Dataset.from_tensor_slices, ((values, labels), values))
+    one_hot = (values, np.eye(3)[labels])
+    for source in ((values, labels), one_hot, pairs, pairs.batch(50), alone, alone.batch(50)):
+        np.testing.assert_array_equal(classifier.predict_proba(source), expected)
+    assert len(classifier.predict((values[0], values[1]))) == 2
+
+
+def test_one_example_without_a_batch_axis_is_refused(root, capsys):
+    image = np.zeros((8, 8, 3), np.uint8)
+    for kind, example in (("images", image), ("images", image[..., 0]), ("array", blobs()[0][0])):
+        with pytest.raises(sgn_tf.SgnError, match="batch axis"):
+            sgn_tf.Classifier.load(root / f"{kind}-run").predict(example)
+    np.savez("one.npz", x=image)
+    assert main(["predict", str(root / "images-export"), "one.npz"]) == 2
+    assert "batch axis" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda x: x, ""),
+        (lambda x: x[:1], ""),
+        (lambda x: x / 255, "about 25. times smaller"),
+        (lambda x: x * 100, "about (9.|10.) times larger"),
+        (lambda x: x + np.array([0, 0, 273, 0, 0, 0]), "feature 2 is around 27"),
+    ],
+)
+def test_arrays_in_another_unit_are_named(root, capsys, change, named):
+    np.savez("new.npz", x=change(blobs()[0]))
+    predict(root / "array-export", "new.npz")
+    warnings = capsys.readouterr().err
+    assert re.search(named, warnings)
+    assert ("far from those of training" in warnings) == bool(named)

@@ -34,6 +34,7 @@ SPELLINGS = {
     "array.jsonl": json.dumps(RECORDS, indent=2),
     "windows.jsonl": LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
     "pretty.jsonl": "".join(json.dumps(record, indent=2) for record in RECORDS),
+    "commented.jsonl": "// exported today\n" + LINES,
     "cases.jsonl": LINES.replace("label", "Label", 3),
     "lists.jsonl": json_lines(r | {"label": [r["label"]]} for r in RECORDS),
     "quoted.jsonl": json_lines(r | {"size": str(r["size"])} for r in RECORDS),
@@ -77,6 +78,7 @@ def test_nested_objects_give_columns_and_a_copy_keeps_their_types(tmp_path):
         ("a.jsonl", LINES + '{"size": 1,\n', "as JSON in line 1[34]"),
         ("a.json", "[1, 2]", "must be an object .* row 0 is 1"),
         ("a.json", "[]", "has no rows"),
+        ("a.json", '[{"label": "a"},\n]', "line 2.*Remove the last comma"),
         ("a.json", "[" * 100_000, "as JSON"),
         ("a.json", json.dumps({"train": RECORDS, "test": RECORDS}), "'train', 'test'"),
         ("a.csv.gz", CSV, "as a gzip file"),
@@ -86,7 +88,7 @@ def test_nested_objects_give_columns_and_a_copy_keeps_their_types(tmp_path):
         ("a.csv", "# made by a tool, v1, 2024\nx,y,target\n1,2,a\n2,3,b\n", "from: x, y, target"),
         ("a.csv", "x,label\n1,5,a\n2,5,b\n3,5,a\n", "has 3 cells|label column|no header"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_the_cause_is_named(tmp_path, name, contents, message):
     with pytest.raises(SgnError, match=message):

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ from sgn_tf.models.pretrained import pretrained_backbone
 from sgn_tf.runs.settings import ModelOptions
 
 _PIXELS_FOR_STATISTICS = 20_000_000
+_FEATURES_PER_MINUTE = 850
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +63,17 @@ class ImageEncoder(Encoder):
 
     def served(self) -> dict[str, Any]:
         return {"kind": "images", "width": self.width}
+
+    def remarks(self, parts: Sequence[Inputs]) -> list[str]:
+        is_pretrained = self.interpolation == "bicubic"
+        if is_pretrained or self.channels != 3:
+            return []
+        minutes = max(1, round(sum(map(len, parts)) / _FEATURES_PER_MINUTE))
+        return [
+            "On photographs, a pretrained network usually does far better: add --backbone "
+            f"hf://facebook/dinov2-small. Its first run takes about {minutes:,} "
+            f"minute{'s' * (minutes > 1)} on two processor cores."
+        ]
 
     def warn_of_unfamiliar(self, inputs: Inputs) -> None:
         require_batch_axis(inputs, self.width)
