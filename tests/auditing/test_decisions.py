@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -101,3 +102,9 @@ def test_every_class_is_read_back_as_itself(tmp_path_factory, names):
     for position, cell in enumerate(label_cells(names)):
         write_rows(path, [["row", "new_label"], [0, cell]])
         assert by_position(path, record(names)) == {0: position}
+
+
+def test_a_file_with_typed_columns(tmp_path):
+    frame = pd.DataFrame({"row": [0, 1], "new_label": [7, None], "decision": [None, "drop"]})
+    frame.to_parquet(tmp_path / "d.parquet")
+    assert by_position(tmp_path / "d.parquet", record()) == {0: 1, 1: DROP}

@@ -11,7 +11,7 @@ from sgn_tf.auditing.decisions.decision import Decision, merged
 from sgn_tf.auditing.decisions.matching import AuditedRows
 from sgn_tf.auditing.decisions.reading import LeftBehind, Line, LineReader
 from sgn_tf.auditing.record import AuditRecord
-from sgn_tf.data.cell_text import find_column
+from sgn_tf.data.cell_text import as_text, find_column
 from sgn_tf.formats.sources import read_cells
 
 _COLUMNS = {
@@ -91,7 +91,7 @@ def _read_file(path: Path, record: AuditRecord, rows: AuditedRows) -> dict[int, 
 def _lines(path: Path) -> list[Line]:
     cells = read_cells(path).frame
     columns = {
-        role: cells[found].tolist()
+        role: as_text(cells[found]).tolist()
         for role, names in _COLUMNS.items()
         if (found := next(filter(None, (find_column(cells, name) for name in names)), None))
     }
