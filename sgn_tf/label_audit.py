@@ -16,7 +16,7 @@ from sgn_tf._util.errors import require, some
 from sgn_tf._util.paths import existing_path
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf._util.validation import check_number
-from sgn_tf.auditing.concluding import conclude, decisions_in, stored_round
+from sgn_tf.auditing.concluding import conclude, decisions_in
 from sgn_tf.auditing.decisions import Decision
 from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.auditing.result import LabelAudit
@@ -159,9 +159,7 @@ def _concluded(
     evidence: Evidence, decisions: Any, run: RunDirectory | None, index: Any, request: Any = None
 ) -> LabelAudit:
     decided = _decided(decisions, evidence.dataset)
-    # The decisions answer the spot check of the audit that the person reviewed.
-    stored = stored_round(run, evidence.dataset) if run and decided is not None else None
-    given = {"decided": decided, "stored": stored, "request": request, "index": index}
+    given = {"decided": decided, "request": request, "index": index}
     return conclude(evidence, run=run, saves=is_chief(evidence), **given)
 
 

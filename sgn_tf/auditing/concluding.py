@@ -65,10 +65,15 @@ def conclude(
         heard = hear(evidence)
         heard = heard._replace(warnings=[*evidence.remarks, *heard.warnings, *_remarks(evidence)])
         key = key_of(audit_id(dataset), before) if run else ""
-        stored = Stored(key, heard, evidence.remoteness, dict(request or {}))
+        last = Stored.load(run.evidence) if run and decided is not None else None
+        drawn = last.spot_check if last and last.key == key else None
+        stored = Stored(key, heard, evidence.remoteness, dict(request or {}), drawn)
     evidence.remoteness = stored.remoteness
     health, heard = _examined(evidence, stored.heard)
     verdicts = first_round(heard, before, classes, seed)
+    # A sample that a person may have decided must outlast any change in the scores.
+    stored = stored._replace(spot_check=stored.spot_check or verdicts.spot_check)
+    verdicts = replace(verdicts, spot_check=stored.spot_check)
     if decided is not None and verdicts.spot_check:
         known = Known.of(dataset, decided)
         if evidence.can_learn and not np.array_equal(known.taught, before.taught):

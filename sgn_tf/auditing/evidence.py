@@ -13,8 +13,10 @@ from scipy import sparse
 
 from sgn_tf.auditing.identity import audited_splits
 from sgn_tf.auditing.rounds import Known, joined
+from sgn_tf.data.copies import find_copies
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.inputs import Inputs
+from sgn_tf.kinds.arrays.inputs import Arrays
 from sgn_tf.learners.patches import Patches, is_picture
 from sgn_tf.learners.problem import Matrix, Problem
 
@@ -60,13 +62,11 @@ class Evidence:
 
     @cached_property
     def groups(self) -> np.ndarray | None:
-        return None if self.dataset.train.groups is None else joined(self.dataset, "groups", -1)
-
-    @cached_property
-    def content_keys(self) -> list[bytes]:
-        return [
-            key for split in audited_splits(self.dataset) for key in split.inputs.content_keys()
-        ]
+        if self.dataset.train.groups is not None:
+            return joined(self.dataset, "groups", -1)
+        if not self.has_inputs and isinstance(self.embeddings, np.ndarray):
+            return find_copies([Arrays(self.embeddings[: len(self.labels)])]).groups
+        return None
 
     @cached_property
     def features(self) -> Matrix | None:

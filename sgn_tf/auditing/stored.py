@@ -14,6 +14,7 @@ from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import atomic_path, to_json
 from sgn_tf.auditing.hearing import Hearing
 from sgn_tf.auditing.rounds import Known
+from sgn_tf.auditing.spot_check import SpotCheck
 from sgn_tf.estimates.opinions import Opinions
 
 _OPINIONS = ("prior", "posterior", "network")
@@ -26,6 +27,7 @@ class Stored(NamedTuple):
     heard: Hearing
     remoteness: np.ndarray | None
     request: dict[str, Any]  # what a command needs to read the data and features again
+    spot_check: SpotCheck | None = None
 
     def save(self, path: Path) -> None:
         heard = self.heard._asdict()
@@ -33,7 +35,10 @@ class Stored(NamedTuple):
         for name in _OPINIONS:
             parts = opinions._asdict() if (opinions := heard.pop(name)) else {}
             arrays |= {f"{name}/{part}": _compact(values) for part, values in parts.items()}
-        facts = to_json({"key": self.key, "request": self.request, "heard": heard})
+        check = self.spot_check and vars(self.spot_check)
+        facts = to_json(
+            {"spot_check": check, "key": self.key, "request": self.request, "heard": heard}
+        )
         present = {name: values for name, values in arrays.items() if values is not None}
         with atomic_path(path) as partial:
             np.savez(partial, allow_pickle=False, facts=np.array(facts), **present)
@@ -52,7 +57,10 @@ class Stored(NamedTuple):
                     for name in _OPINIONS
                 )
                 heard = Hearing(*opinions, **facts["heard"], unlabelled=arrays.get("unlabelled"))  # type: ignore[misc]
-                return cls(facts["key"], heard, arrays.get("remoteness"), facts["request"])
+                if check := facts.get("spot_check"):
+                    samples = [np.array(rows, int) for rows in check["samples"]]
+                    check = SpotCheck(samples, np.array(check["sizes"]))
+                return cls(facts["key"], heard, arrays.get("remoteness"), facts["request"], check)
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise SgnError(f"Cannot read {path} ({error}). Delete it, and audit again.") from error
 

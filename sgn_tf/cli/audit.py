@@ -83,7 +83,7 @@ def _by_training(
 ) -> tuple[LabelAudit | None, RunDirectory]:
     """Only a cluster's chief gets the audit."""
     recipe, dataset = read_job(arguments)
-    from sgn_tf.auditing.concluding import conclude, decisions_in, stored_round
+    from sgn_tf.auditing.concluding import conclude, decisions_in
     from sgn_tf.auditing.evidence import Evidence
     from sgn_tf.label_audit import holding, is_chief
 
@@ -93,9 +93,8 @@ def _by_training(
     with holding(run):
         fitted = recipe.run(dataset, run.path, overwrite=arguments.overwrite)
         evidence = Evidence(dataset, fitted, arguments.folds)
-        stored = stored_round(run, dataset) if files else None
         saves = is_chief(evidence)
-        audit = conclude(evidence, decided=decided, stored=stored, run=run, saves=saves)
+        audit = conclude(evidence, decided=decided, run=run, saves=saves)
     return audit if saves else None, run
 
 
@@ -148,7 +147,6 @@ def _again(arguments: argparse.Namespace, run: RunDirectory, files: list[Path]) 
     start(arguments)
     from sgn_tf.training.fitted import Fitted
 
-    stored = stored or (stored_round(run, dataset) if files else None)
     evidence = Evidence(dataset, Fitted.load(run), arguments.folds)
     return conclude(evidence, decided=decided, stored=stored, run=run)
 
