@@ -81,7 +81,8 @@ class Fitted:
         """From encoded inputs to logits: the network, with any learners."""
         if not self.blend:
             return self.model
-        with building(0):
+        # The first use may be inside a traced function, in which no layer can be made.
+        with tf.init_scope(), building(0):
             inputs = keras.Input(self.input_shape)
             rows = keras.layers.Flatten()(self.plan.architecture.standardized(inputs))
             learners, mixing = list(self.blend.learners.values()), self.blend.mixing

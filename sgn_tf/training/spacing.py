@@ -33,4 +33,4 @@ def neighbour_spacing(inputs: Inputs, encoder: Encoder) -> float:
     probes = rows[np.unique(np.linspace(0, len(rows) - 1, _PROBES).astype(int))]
     nearest = NearestNeighbors(algorithm="brute").fit(rows).kneighbors(probes, 2)[0][:, 1]
     # Two digits, so that rounding on another machine does not make another run.
-    return float(f"{np.sqrt(np.median(nearest**2) / width):.2g}")
+    return float(f"{encoder.blur * np.sqrt(np.median(nearest**2) / width):.2g}")

@@ -90,7 +90,7 @@ def test_a_run_and_both_forms_of_its_export_predict_alike(trained, tmp_path):
     model, data, run = trained
     expected = model.predict_proba(orders(400, 2)[0])
     np.testing.assert_array_equal(Classifier.load(run).predict_proba(orders(400, 2)[0]), expected)
-    version = model.export(tmp_path)
+    version = Classifier.load(run).export(tmp_path)
     served = [answer.probabilities for answer in answers(load_export(version), data.test.inputs)]
     np.testing.assert_allclose(served, expected, atol=1e-4)
     network = keras.saving.load_model(version / KERAS_MODEL)
