@@ -50,7 +50,10 @@ def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples 
         quotas -= np.bincount(labels[held_out], minlength=len(sizes))
     held_out[first_of_each_class(shuffled[is_alone[shuffled]], labels, quotas)] = True
     if not held_out.any():
-        log.warning("The groups of rows are too few and too large to spare one for validation.")
+        log.warning(
+            "No rows can be spared for validation: copies of one example, and the rows of one "
+            "group, must stay together, and there are too few such sets."
+        )
         return examples, None
     return examples.take(np.flatnonzero(~held_out)), examples.take(np.flatnonzero(held_out))
 

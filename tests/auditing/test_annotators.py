@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sgn_tf import load_dataset
+from sgn_tf import audit_labels, load_dataset
 from sgn_tf.auditing.checks.annotators import poll
 from sgn_tf.estimates.consensus import with_consensus
 
@@ -78,3 +78,19 @@ def test_votes_on_test_rows_never_reach_the_consensus():
     parts = frame.assign(part=["train"] * 100 + ["test"] * 500)
     found, alone = poll(loaded(parts, split_column="part"), None), poll(loaded(frame[:100]), None)
     assert found.table == alone.table
+
+
+def test_an_audit_gives_a_line_per_item_with_the_majority_and_the_consensus(tmp_path):
+    frame, truth = crowd(rows=300)
+    features = ["x0", "x1", "x2", "x3"]
+    votes = frame.reset_index().melt(["index", *features], var_name="who", value_name="label")
+    options = {"id_column": "index", "annotator_column": "who"}
+    audit = audit_labels(votes.dropna(), run_dir=tmp_path, epochs=3, **options)
+    labels = pd.read_csv(tmp_path / "audit/labels.csv").set_index("id").sort_index()
+    assert labels["label"].tolist() == frame[list(ACCURACIES)].mode(axis=1)[0].tolist()
+    assert labels["votes"].tolist() == frame[list(ACCURACIES)].count(axis=1).tolist()
+    assert (labels["suggested_label"] == truth).mean() > 0.95
+    assert audit.noise_rate == pytest.approx((labels["label"] != truth).mean(), abs=0.04)
+    annotators = pd.read_csv(tmp_path / "audit/annotators.csv")
+    assert annotators["annotator"].tolist() == list(ACCURACIES)[::-1]
+    assert "Least often right: 'guesser'" in repr(audit)

@@ -1,7 +1,6 @@
 """What every check promises on every kind of input, and what each one finds."""
 
 import functools
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,13 @@ import pytest
 from PIL import Image
 from scipy import sparse
 
-from sgn_tf import load_dataset
+from sgn_tf import audit_labels, load_dataset
 from sgn_tf._util.lazy import resolved
 from sgn_tf.auditing.checks import CHECKS
 from sgn_tf.auditing.checks.health import examine
 from sgn_tf.auditing.checks.remoteness import remoteness
 from sgn_tf.auditing.checks.survey import Survey
+from sgn_tf.auditing.evidence import Evidence
 from tests import faults
 
 
@@ -28,7 +28,9 @@ def dataset_of(tmp_path_factory):
 
 
 def health_of(dataset, remote=None, **probabilities):
-    return examine(SimpleNamespace(dataset=dataset, remoteness=remote), **probabilities)
+    evidence = Evidence(dataset)
+    evidence.remoteness = remote
+    return examine(evidence, **probabilities)
 
 
 def issues_of(dataset, remote=None):
@@ -170,3 +172,17 @@ def test_unlabelled_rows_get_suggestions_with_the_surest_first():
         "suggested_label": ["dog", "cat"],
         "confidence": [0.9, 0.6],
     }
+
+
+def test_an_audit_of_embeddings_alone_writes_and_reports_their_issues(tmp_path):
+    x, labels = clusters([100, 100])
+    x[150], x[9] = x[5].round(3), 20
+    audit = audit_labels(labels=labels, embeddings=x, run_dir=tmp_path)
+    issues = pd.read_csv(tmp_path / "audit/issues.csv")
+    assert list(issues) == ["row", "id", "issue", "score", "other_id", "other_row"]
+    assert issues[["row", "issue"]].values.tolist()[:2] == [
+        [150, "conflicting_duplicate"],
+        [9, "outlier"],
+    ]
+    assert issues["other_id"][0] == 5 and "Duplicates: 1 row (0 exact, 1 near)" in repr(audit)
+    assert audit.to_frame().set_index("row")["outlier_score"].idxmax() == 9

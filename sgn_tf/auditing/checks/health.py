@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from sgn_tf._util.lazy import each
 from sgn_tf.auditing.checks import CHECKS, Issue, count_of
@@ -33,7 +34,8 @@ def examine(
 ) -> Health:
     """Probabilities are of the true class, from a model that has not seen the row's own label."""
     dataset = evidence.dataset
-    survey = Survey(dataset, evidence.remoteness)
+    stand_in = None if evidence.has_inputs or evidence.embeddings is None else evidence.features
+    survey = Survey(dataset, evidence.remoteness, None if sparse.issparse(stand_in) else stand_in)
     issues: list[Issue] = []
     lines = []
     for check in (kind() for kind in each(CHECKS)):

@@ -10,6 +10,7 @@ import numpy as np
 from sgn_tf.auditing.checks.remoteness import FEWEST_ROWS, oddness
 from sgn_tf.data.copies import Copies, find_copies
 from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.kinds.arrays.inputs import Arrays
 
 
 @dataclass(eq=False)
@@ -18,11 +19,14 @@ class Survey:
 
     dataset: Dataset
     remoteness: np.ndarray | None = None  # of the audited rows, if there were features
+    # Of the audited rows, in place of inputs where the user gave nothing else.
+    embeddings: np.ndarray | None = None
 
     @cached_property
     def parts(self) -> list[Examples]:
         dataset = self.dataset
-        return [part for part in (dataset.train, dataset.validation, dataset.test) if part]
+        test = dataset.test if self.embeddings is None else None
+        return [part for part in (dataset.train, dataset.validation, test) if part]
 
     @cached_property
     def audited(self) -> int:
@@ -39,6 +43,8 @@ class Survey:
 
     @cached_property
     def copies(self) -> Copies:
+        if self.embeddings is not None:
+            return find_copies([Arrays(self.embeddings)])
         return find_copies([part.inputs for part in self.parts])
 
     @cached_property
@@ -48,9 +54,11 @@ class Survey:
 
     @cached_property
     def groups(self) -> list[tuple[list[int], list[int]]]:
-        """Each set of copies that are not blank: its audited rows and its test rows, in order."""
+        """Each set of copies: its audited rows and its test rows, in order."""
+        # Blank rows are alike as a matter of course, unless their colour is all there is to see.
+        is_stray = self.is_blank & (self.is_blank.mean() < 0.5)
         groups = self.copies.groups
-        positions = np.flatnonzero((np.bincount(groups)[groups] > 1) & ~self.is_blank)
+        positions = np.flatnonzero((np.bincount(groups)[groups] > 1) & ~is_stray)
         members: dict[int, tuple[list[int], list[int]]] = {}
         for position in positions[np.argsort(self.rows[positions], kind="stable")].tolist():
             members.setdefault(groups[position], ([], []))[position >= self.audited].append(
