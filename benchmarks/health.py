@@ -21,7 +21,7 @@ from PIL import Image
 
 from benchmarks.datasets import DINO
 from benchmarks.results import markdown
-from sgn_tf import Classifier, audit_labels
+from sgn_tf import Classifier, audit_labels, load_dataset
 
 PHOTOGRAPHS, COPIES = 5000, 200
 
@@ -65,7 +65,6 @@ def crowd(
     from sklearn.linear_model import LogisticRegressionCV
     from sklearn.model_selection import cross_val_predict
 
-    from sgn_tf import load_dataset
     from sgn_tf.estimates.consensus import with_consensus
 
     reading = {"id_column": "item", "annotator_column": "annotator"}
@@ -162,14 +161,13 @@ def cost(source: Path, folder: Path, _: Any) -> None:
         rows.append([f"{count:,}", *(f"{taken:.1f}" for taken in times)])
     header = ["Rows", "Copies, arrays", "Outliers, arrays", "Copies, image files", "Again, cached"]
     print(markdown(header, rows), flush=True)
-    # Copies are sought twice: in reading, and again with the test rows. Embeddings are not read.
-    for name, checks, options in (
-        ("embeddings", copied + remote, {"labels": labels, "embeddings": x}),
-        ("arrays", 2 * copied + remote, {"data": (x, labels)}),
-    ):
-        whole = seconds(audit_labels, run_dir=folder / name, **options)
-        share = checks / (whole - checks)
-        print(f"An audit of {name} takes {whole:.0f}; the checks add {share:.0%}.", flush=True)
+    table = pd.DataFrame(x[:, :20]).add_prefix("x").assign(label=labels)
+    inputs = load_dataset(table, validation_fraction=0).train.inputs
+    # At most, copies are sought twice: for the split, and again for the report.
+    checks = 2 * seconds(find_copies, [inputs]) + seconds(remoteness, x[:, :20], labels)
+    whole = seconds(audit_labels, table, run_dir=folder / "run")
+    share = checks / (whole - checks)
+    print(f"An audit of a table of 20 columns takes {whole:.0f}; the checks add {share:.0%}.")
 
 
 def seconds(function: Any, *arguments: Any, **options: Any) -> float:

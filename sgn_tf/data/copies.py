@@ -27,17 +27,19 @@ class Copies(NamedTuple):
     sketch: Sketch | None
 
 
-def find_copies(parts: Sequence[Inputs]) -> Copies:
-    """Examples are numbered through `parts`."""
-    exact = firsts_of([key for part in parts for key in part.content_keys()])
-    sketch, positions = sketch_of(parts), np.arange(len(exact))
+def find_copies(parts: Sequence[Inputs], suspects: np.ndarray | None = None) -> Copies:
+    """Examples are numbered through `parts`. Near copies are sought of `suspects`, or of all."""
+    sketch, positions = sketch_of(parts), np.arange(sum(map(len, parts)))
+    keys = [key for part in parts for key in part.content_keys()]
+    exact = firsts_of(keys) if keys else positions  # mere row numbers have no content
     if sketch is None:
         return Copies(exact, exact, None)
     if sketch.repeats_by_chance:
         return Copies(exact, positions, sketch)
     groups = joined(exact, firsts_of([hash(vector.tobytes()) for vector in sketch.vectors]))
     distinct = np.flatnonzero((groups == positions) & ~sketch.is_blank)
-    pairs = distinct[_near_pairs(sketch.vectors[distinct], sketch.doubt)]
+    sought = np.flatnonzero(np.isin(distinct, groups if suspects is None else groups[suspects]))
+    pairs = distinct[_near_pairs(sketch.vectors[distinct], sought, sketch.doubt)]
     return Copies(exact, _components(np.hstack([[positions, groups], pairs])), sketch)
 
 
@@ -60,21 +62,23 @@ def _components(pairs: np.ndarray) -> np.ndarray:
     return np.unique(component, return_index=True)[1][component]
 
 
-def _near_pairs(vectors: np.ndarray, doubt: float) -> np.ndarray:
+def _near_pairs(vectors: np.ndarray, sought: np.ndarray, doubt: float) -> np.ndarray:
     """[2, pairs]: rows that lie within 1 of each other, and nearer than chance would put them."""
     from scipy.spatial import KDTree
 
     count = min(_NEIGHBOURS, len(vectors) - 1)
     pairs = [np.empty((2, 0), np.intp)]
-    if count < 3:
+    if count < 3 or not len(sought):
         return pairs[0]
     points = _along_main_axes(vectors)
     tree = KDTree(points)
-    # Most rows have nothing within reach, which a small search shows.
-    _, nearest = tree.query(points, 3, eps=_SLACK, distance_upper_bound=1 + _SLACK)
-    for start in range(0, len(vectors), _ROWS_AT_ONCE):
-        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(vectors)))
-        found = np.where(nearest[rows] < len(vectors), nearest[rows], rows[:, None])
+    # In the tree's own order, one search finds in the processor's cache what the last one read.
+    sought = tree.indices[np.isin(tree.indices, sought)]
+    for start in range(0, len(sought), _ROWS_AT_ONCE):
+        rows = sought[start : start + _ROWS_AT_ONCE]
+        # Most rows have nothing within reach, which a small search shows.
+        _, found = tree.query(points[rows], 3, eps=_SLACK, distance_upper_bound=1 + _SLACK)
+        found = np.where(found < len(vectors), found, rows[:, None])
         rows = rows[_distances(vectors, rows, found).min(axis=1) <= 1]
         _, found = tree.query(points[rows], count + 1, eps=_FINE_SLACK)
         distances = _distances(vectors, rows, found)

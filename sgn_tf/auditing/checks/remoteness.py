@@ -13,8 +13,9 @@ from sgn_tf.data.sketch import random_vectors
 FEWEST_ROWS = 50
 
 _NEIGHBOURS = 20
-# Rows are compared with a sample of this size, so the time grows as the rows do.
-_REFERENCE_ROWS, _REFERENCE_ROWS_PER_CLASS = 5000, 5
+# Many rows are compared with a sample of this size, so the time grows as the rows do.
+_REFERENCE_ROWS, _REFERENCE_ROWS_PER_CLASS = 2000, 5
+_CHEAP_COMPARISONS = 50_000_000
 _WIDEST = 512
 _SHRINKAGE = 0.3
 # Distances that hardly vary, as on a grid, must not make a slightly greater one stand out.
@@ -61,7 +62,8 @@ def _loneliness(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
     from sklearn.neighbors import NearestNeighbors
 
     sizes = np.bincount(labels)
-    quotas = np.maximum(sizes * _REFERENCE_ROWS // len(x), _REFERENCE_ROWS_PER_CLASS)
+    wanted = max(_REFERENCE_ROWS, _CHEAP_COMPARISONS // len(x))
+    quotas = np.maximum(sizes * wanted // len(x), _REFERENCE_ROWS_PER_CLASS)
     sample = first_of_each_class(np.random.default_rng(0).permutation(len(x)), labels, quotas)
     reference = np.unique(x[sample], axis=0)
     if (count := min(_NEIGHBOURS, len(reference) - 1)) < 1:
@@ -81,7 +83,7 @@ def _misfit(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The squared Mahalanobis distance to the nearest class, less that to the middle of all."""
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     shares = sparse.csr_array((1 / sizes[labels], (labels, np.arange(len(x)))), dtype=np.float32)
-    centres, step = shares @ x, len(x) // (2 * _REFERENCE_ROWS) + 1
+    centres, step = shares @ x, len(x) // (2 * _ROWS_AT_ONCE) + 1
     residuals = (x[::step] - centres[labels[::step]]).astype(np.float64)
     variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
     whitening = axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean() + 1e-12)

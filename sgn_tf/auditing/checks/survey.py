@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sgn_tf.auditing.checks.remoteness import FEWEST_ROWS, oddness
+from sgn_tf.auditing.rounds import joined
 from sgn_tf.data.copies import Copies, find_copies
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.kinds.arrays.inputs import Arrays
@@ -45,7 +46,15 @@ class Survey:
     def copies(self) -> Copies:
         if self.embeddings is not None:
             return find_copies([Arrays(self.embeddings)])
-        return find_copies([part.inputs for part in self.parts])
+        inputs = [part.inputs for part in self.parts]
+        if self.dataset.options.get("layout"):
+            return find_copies(inputs)
+        # Reading has grouped the audited rows' copies, so the others need no second search.
+        suspects = np.arange(len(self.rows)) >= self.audited
+        if self.dataset.train.groups is not None:
+            groups = joined(self.dataset, "groups", -1)
+            suspects[: self.audited] = np.bincount(groups)[groups] > 1
+        return find_copies(inputs, suspects)
 
     @cached_property
     def is_blank(self) -> np.ndarray:
