@@ -8,7 +8,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +36,11 @@ def partial_in(folder: Path, name: str = "") -> Iterator[Path]:
     _remove_leftovers(folder)
     stem = f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}"
     partial, lock = folder / f"{stem}-{name}", folder / f"{stem}.lock"
-    try:
-        with filelock.FileLock(lock):
-            yield partial
-    finally:
-        _remove(partial, lock)
+    with ExitStack() as stack:
+        stack.callback(_remove, partial, lock)
+        with suppress(NotImplementedError):  # where there are no locks, nothing is removed either
+            stack.enter_context(filelock.FileLock(lock))
+        yield partial
 
 
 def _remove_leftovers(folder: Path) -> None:
@@ -48,7 +48,7 @@ def _remove_leftovers(folder: Path) -> None:
         if not (found := _PARTIAL.fullmatch(path.name)):
             continue
         lock = folder / f"{found[1]}.lock"
-        with suppress(OSError):  # as when the lock is held
+        with suppress(OSError, NotImplementedError):  # as when the lock is held
             # A new lock may not have been taken yet.
             if path != lock or time.time() - lock.stat().st_mtime > _SECONDS_TO_LOCK:
                 with filelock.FileLock(lock, blocking=False):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,22 +27,22 @@ def layout_of(root: Path, paths: Sequence[str], options: ReadOptions, base: str 
     folders = sorted({parts[0] for parts in pictures if len(parts) > 1})
     nested = {parts[0] for parts in pictures if len(parts) > 2}
     is_new, for_test = options.reading > 1, options.purpose == "testing"
-    splits = _split_folders(root, folders, is_new)
+    inner = {(parts[0], parts[1]) for parts in pictures if len(parts) > 2}
+    splits = _split_folders(root, folders, inner, is_new)
+    # An unpacked archive adds a folder around everything.
+    is_wrapper = len(folders) == 1 and all(len(parts) > 2 for parts in pictures)
+    # Test data may have just one class, so its only folder must name or hold a split.
+    if is_wrapper and for_test:
+        is_wrapper = any(map(split_of, pictures[0][:2])) if is_new else is_plain_split(folders[0])
+    if is_wrapper and (is_new or TRAIN not in splits):
+        log.info("Reading the class folders in %s.", root / base / folders[0])
+        return layout_of(root, paths, options, f"{base}{folders[0]}/")
     # Beside "bus" and "car", "train" is a class.
     if splits.get(TRAIN) in nested and (len(splits) > 1 or len(folders) == 1):
         places = {split: _unwrapped(name, pictures, is_new) for split, name in splits.items()}
         return {split: _classes(paths, base + place) for split, place in places.items()}
     if TRAIN in splits and len(splits) == len(folders):
         raise no_classes(root / base / splits[TRAIN], paths, folders)
-    # An unpacked archive adds a folder around everything.
-    is_wrapper = len(folders) == 1 and all(len(parts) > 2 for parts in pictures)
-    # Test data may have just one class, so its only folder must name or hold a split.
-    if is_wrapper and for_test:
-        is_wrapper = any(map(split_of, pictures[0][:2])) if is_new else is_plain_split(folders[0])
-    if is_wrapper:
-        log.info("Reading the class folders in %s.", root / base / folders[0])
-        return layout_of(root, paths, options, f"{base}{folders[0]}/")
-    inner = {(parts[0], parts[1]) for parts in pictures if len(parts) > 2}
     if is_new and _are_splits_inside_classes(folders, inner, pictures):
         return _inside_out(paths, base)
     for outer, name in sorted(inner):
@@ -71,18 +72,22 @@ def no_classes(folder: Path, paths: Sequence[str], splits: Sequence[str] = ()) -
     )
 
 
-def _split_folders(root: Path, folders: Sequence[str], is_new: bool) -> dict[str, str]:
-    """Names such as seg_train and seg_test are splits only together, since test_tube is none."""
+def _split_folders(
+    root: Path, folders: Sequence[str], inner: set[tuple[str, str]], is_new: bool
+) -> dict[str, str]:
+    """A name such as test_tube is a split only beside one with the same words or classes."""
     named = {name: found for name in folders if (found := split_name(name))}
     plain = list(filter(is_plain_split, named))
     family = [name for name in named if named[name].split == TRAIN and is_new]
     family = [name for name in family if name in plain] or family
     rests = {named[name].rest for name in family}
-    kin = [name for name in named if named[name].rest in rests and name not in plain]
+    classes = {name for outer, name in inner if outer in family}
+    shared = Counter(outer for outer, name in inner if name in classes)
+    kin = [n for n in named if n not in plain and (named[n].rest in rests or shared[n] > 1)]
     # So train1 and train2 stay classes, and test2 is left out beside test.
     taken = {named[name].split for name in plain}
     kin = [name for name in kin if named[name].split not in taken]
-    if len(folders) > 1 and len({named[name].split for name in plain + kin}) < 2:
+    if len({named[name].split for name in plain + kin}) < 2:
         kin = []
     splits: dict[str, str] = {}
     for name in plain + kin:

@@ -120,7 +120,7 @@ class Shards(_Joined, Parquet):
         families: dict[str | None, set[str]] = {}
         for name, split in splits.items():
             families.setdefault(split, set()).add(re.sub(r"[-_]?\d[^/]*$", "", name))
-        kept = [split for split in families if split] or [None]
+        kept: list[str | None] = [split for split in families if split or len(families) == 1]
         for split in kept:
             require(
                 len(families[split]) == 1,

@@ -145,6 +145,8 @@ def classes_by_split(data):
         ("TrainImages/{}", "TestImages/{}"),
         ("train/train/{}", "test1/{}"),
         ("train2017/images/{}", "test2017/images/{}"),
+        ("train_augmented/{}", "public_test/{}"),
+        ("training_project/train/{}", "training_project/test/{}"),
         ("{}/train", "{}/test"),
     ],
 )
