@@ -54,12 +54,12 @@ def _warn_of_small_classes(
     elif len(alone := np.flatnonzero((counts == 1) & (trained == 1))):
         log.warning(
             "Each of these labels occurs only once, and still is a class: "
-            f"{some(repr(names[k]) for k in alone)}."
+            f"{some(repr(names[k]) for k in alone.tolist())}."
         )
     if len(absent := np.flatnonzero(trained == 0)):
         log.warning(
             f"These classes have no training rows, so the model cannot learn them: "
-            f"{some(repr(names[k]) for k in absent)}. Give them some, or name them in --unlabelled."
+            f"{some(repr(names[k]) for k in absent.tolist())}. Give them some, or name them in --unlabelled."
         )
 
 

@@ -77,7 +77,7 @@ def require_few_classes(labels: np.ndarray, reading: int) -> None:
         and len(labels) > MOST_CLASSES
         and len(names := _distinct(labels)[0]) > MOST_CLASSES
     ):
-        _refuse_measurements(names, len(labels))
+        _refuse_measurements([name for name in names if name is not None], len(labels))
         raise SgnError(
             f"{len(labels):,} rows hold {len(names):,} different labels, such as "
             f"{some(map(repr, names[:3]))}, and the limit is {MOST_CLASSES:,} classes. If these "

@@ -58,7 +58,8 @@ def splits_in(sheet: Sheet, name: str) -> np.ndarray:
 
 def split_column(sheet: Sheet, names: list[str], is_labelled: np.ndarray) -> str | None:
     """The one of `names` whose cells say train in some rows, and validation or test in the rest."""
-    whole, partial = [], []
+    whole: list[str] = []
+    partial: list[str] = []
     for name in names:
         column = sheet.frame[name]
         if column.dtype.kind != "O" or not any(_split_named(str(c)) >= 0 for c in column[:20]):

@@ -65,10 +65,7 @@ class DateReader:
             days[year_last] = _days_since_1970(cells[year_last], order == DAY_FIRST)
             return days, known if order == DATE else Spelling(order)
         parts = [_around_year(cell, order) for cell in cells[year_last].tolist()]
-        parts += [
-            ((found := _SHORT_YEAR.fullmatch(c)) and found.groups()) or (c, "", "")
-            for c in cells[named]
-        ]
+        parts += [_around_short_year(cell) for cell in cells[named].tolist()]
         short = np.unique([int(year) for _, year, _ in parts if len(year) == 2])
         first = int(known.first_year or self._first_year(name, short))
         written = cells.to_numpy(object, copy=True)
@@ -216,6 +213,12 @@ def _around_year(date: str, order: str) -> tuple[str, str, str]:
         MONTH_FIRST: (third, first, second),
     }[order]
     return "", year, f"-{month:0>2}-{day:0>2}{time}"
+
+
+def _around_short_year(date: str) -> tuple[str, str, str]:
+    """For a date that names its month. With a year in full, all of it comes first."""
+    found = _SHORT_YEAR.fullmatch(date)
+    return (found[1], found[2], found[3]) if found else (date, "", "")
 
 
 def _days_since_1970(dates: pd.Series, day_first: bool = False) -> np.ndarray:
