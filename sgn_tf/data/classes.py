@@ -58,8 +58,9 @@ def _warn_of_small_classes(
         )
     if len(absent := np.flatnonzero(trained == 0)):
         log.warning(
-            f"These classes have no training rows, so the model cannot learn them: "
-            f"{some(repr(names[k]) for k in absent.tolist())}. Give them some, or name them in --unlabelled."
+            "These classes have no training rows, so the model cannot learn them: "
+            f"{some(repr(names[k]) for k in absent.tolist())}. Give them some, or name them "
+            "in --unlabelled."
         )
 
 

@@ -16,7 +16,8 @@ from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Inputs
 from sgn_tf.data.leaks import Leaks, find_leaks, sampled, warn_of_leaks
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.sheet import Sheet
-from sgn_tf.kinds import KINDS, array_inputs
+from sgn_tf.kinds import KINDS
+from sgn_tf.kinds.arrays.numbers import RowNumbers
 from sgn_tf.kinds.tables import feature_choice, nested
 from sgn_tf.kinds.tables.column_values import Parser
 from sgn_tf.kinds.tables.inputs import Table
@@ -64,7 +65,7 @@ def new_features(
     used = [name for name in parsed if name not in reasons]
     left_out = [Column(name, LEFT_OUT, reason) for name, reason in reasons.items()]
     if not (used or vectors or options.needs_features):
-        return array_inputs(np.arange(len(given), dtype=np.float32)[:, None]), left_out
+        return RowNumbers.of(len(given)), left_out
     require(names, f"{sheet.name} has no feature columns, and no 'path' column of images.")
     require(
         used or vectors,
