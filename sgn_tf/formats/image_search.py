@@ -18,6 +18,7 @@ from sgn_tf.kinds.images.pixels import SUFFIXES
 # Label Studio serves its own files from such addresses, and puts a random prefix before uploads.
 _SERVED = re.compile(r".*/(?:local-files|uploaded)/?\?(?:d|filepath)=([^&]*).*")
 _UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]+-(?=[^/]*$)")
+_CELLS_TRIED = 200  # before all are
 
 _Match = tuple[tuple[int, bool], list[str]]  # how well the best files fit a cell, and those files
 
@@ -41,6 +42,9 @@ class ImageSearch:
 
         Where names recur in the folders of several splits, those of `split` are meant.
         """
+        sample = list(filter(None, cells))
+        if not any(self._match(cell)[1] for cell in sample[:: len(sample) // _CELLS_TRIED + 1]):
+            return None
         matches = [self._match(cell) for cell in cells]
         if 2 * sum(bool(files) for _, files in matches) < max(sum(map(bool, cells)), 1):
             return None

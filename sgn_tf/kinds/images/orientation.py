@@ -43,8 +43,9 @@ def _orientation(data: tf.Tensor) -> tf.Tensor:
     def numbers(starts: tf.Tensor, size: int) -> tf.Tensor:
         """Past the end, as in damaged data, every byte reads as 0."""
         places = tf.minimum(starts[..., None] + tf.range(size, dtype=tf.int64), last)
-        weights = tf.constant([256**place for place in range(size)], tf.int64)
-        weights = tf.where(is_big_endian, weights[::-1], weights)
+        powers = [256**place for place in range(size)]
+        little, big = tf.constant(powers, tf.int64), tf.constant(powers[::-1], tf.int64)
+        weights = tf.where(is_big_endian, big, little)
         return tf.reduce_sum(tf.cast(tf.gather(values, places), tf.int64) * weights, axis=-1)
 
     directory = numbers(tf.constant(4, tf.int64), 4)
