@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from sgn_tf._util.errors import require, some
@@ -92,11 +92,10 @@ def audit_labels(
     if isinstance(data, Dataset):
         dataset = data
     else:
-        inputs = data if has_inputs else np.arange(len(as_labels(labels)), dtype=np.float64)
-        reading = {"validation_fraction": 0, **reading}
-        dataset = read_dataset(
-            inputs, labels, reading=READING, needs_features=not is_given, **reading
-        )
+        inputs = data if has_inputs else pd.DataFrame(index=range(len(as_labels(labels))))
+        needed = has_inputs and not is_given
+        reading = {"validation_fraction": 0, "needs_features": needed, **reading}
+        dataset = read_dataset(inputs, labels, reading=READING, **reading)
     evidence = own_evidence(dataset, probabilities, embeddings, model, data)
     evidence.retrainings, evidence.has_inputs = folds, has_inputs and evidence.has_inputs
     with holding(run):

@@ -59,6 +59,8 @@ def conclude(
     `request` is kept with the evidence, and `index` names the rows of the user's DataFrame.
     """
     dataset, classes, seed = evidence.dataset, evidence.dataset.num_classes, evidence.seed
+    if run and saves:
+        run.require_room_for_audit()
     earlier = earlier_decisions(dataset)
     evidence.reviewed = before = Known.of(dataset, earlier)
     if stored is None:

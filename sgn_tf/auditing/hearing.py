@@ -13,6 +13,7 @@ from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.auditing.judges import JUDGES
 from sgn_tf.auditing.judges.network import Network, consult
 from sgn_tf.estimates.opinions import Opinions
+from sgn_tf.estimates.transitions import overlap, surest_half
 from sgn_tf.learners.stack import Stack, fit_stack
 
 _LOGITS_AT_ONCE = 2_000_000
@@ -20,7 +21,10 @@ _LOGITS_AT_ONCE = 2_000_000
 # than chance could, in nats over all rows, and by this share of the labels' entropy.
 _LEAST_GAIN, _LEAST_SHARE_EXPLAINED = 5.0, 0.01
 _CLEAR_LEAD = 0.05
-WEAK = 0.7  # a sureness
+WEAK, WIDE_OVERLAP = 0.7, 0.3
+# With a wide overlap, a model that misses this many of its surest rows is only guessing.
+_GUESSING = 0.45
+_FEW_ROWS = 500
 
 
 class Hearing(NamedTuple):
@@ -37,10 +41,28 @@ class Hearing(NamedTuple):
     warnings: list[str]
     unlabelled: np.ndarray | None = None  # probabilities [U, K]
     consensus: Opinions | None = None  # of several people's votes, with the judges'
+    suspected: float | None = None  # see `Network`
 
     @property
     def is_weak(self) -> bool:
-        return self.sureness < WEAK and self.consensus is None
+        if self.consensus or not self.prior:
+            return False
+        return self.sureness < WEAK or self.skill < 0.5
+
+    @property
+    def fewness(self) -> float:
+        """Near 1 for a hundred rows, and near 0 for thousands."""
+        return 1 / (1 + (len(self.prior.labels) / _FEW_ROWS) ** 2) if self.prior else 0.0
+
+    @property
+    def skill(self) -> float:
+        """From 0 to 1: how far the judges' disagreement on a hard row can be taken seriously."""
+        if not self.prior:
+            return 1.0
+        narrow = np.interp(overlap(self.prior), [WIDE_OVERLAP - 0.05, WIDE_OVERLAP + 0.05], [1, 0])
+        # People's mistakes widen the overlap too. With many rows, the sureness can be trusted.
+        sure = np.interp(self.sureness, [WEAK - 0.05, WEAK + 0.05], [0, 1])
+        return float(max(narrow, sure * (1 - self.fewness) ** 2))
 
 
 def hear(evidence: Evidence, earlier: Hearing | None = None) -> Hearing:
@@ -80,6 +102,8 @@ def weigh(
     knows = bool(totals[0] + entropy > max(_LEAST_GAIN, _LEAST_SHARE_EXPLAINED * entropy))
     opinions = Opinions.joined(priors), Opinions.joined(posteriors), None
     figures = float(totals[2:].max() / rows), float(totals[1] / rows)
+    if surest_half(opinions[0]).disagrees.mean() > _GUESSING:
+        knows = knows and overlap(opinions[0]) < WIDE_OVERLAP
     return stack, Hearing(*opinions, *figures, knows, 0.0, "", [])
 
 
@@ -90,7 +114,7 @@ def _with_network(
     if earlier and not parts:
         return earlier
     if earlier and earlier.accuracy < heard.accuracy + _CLEAR_LEAD:
-        return heard._replace(network=earlier.network, warnings=earlier.warnings)
+        return heard._replace(network=earlier.network, suspected=earlier.suspected)
     if earlier:
         return earlier
     network = consult(evidence, 1 - heard.accuracy if parts else None)
@@ -108,11 +132,11 @@ def _with_network(
     if not parts:
         majority = np.bincount(known.first).max() / len(known.first)
         knows = accuracy > majority + _margin(majority, len(agrees))
-        return heard._replace(network=opinions, accuracy=accuracy, knows=bool(knows))
-    if leads:
+        heard = heard._replace(accuracy=accuracy, knows=bool(knows))
+    elif leads:
         logits = opinions.dense(evidence.dataset.num_classes)
         heard = weigh([*parts, logits], known.first, known.vouched)[1]._replace(accuracy=accuracy)
-    return heard._replace(network=opinions)
+    return heard._replace(network=opinions, suspected=network.suspected)
 
 
 def _leads(network: Network, heard: Hearing) -> bool:

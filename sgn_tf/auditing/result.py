@@ -132,6 +132,7 @@ class LabelAudit:
         return {name: values[self._order].tolist() for name, values in columns.items()}
 
     def _save(self, run: RunDirectory) -> None:
+        self._record.write(run)
         self.to_csv(run.audit / "labels.csv")
         # A reused run lists what was unusable when it began.
         write_csv(run.skipped, Skipped._fields, self._dataset.skipped)
@@ -140,7 +141,6 @@ class LabelAudit:
                 _write_table(run.audit / f"{name}.csv", self._others[name])
             else:
                 (run.audit / f"{name}.csv").unlink(missing_ok=True)
-        self._record.write(run)
         write_json(run.audit / "summary.json", self.summary)
         self.to_html(run.audit / "review.html")
 

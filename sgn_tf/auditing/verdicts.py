@@ -159,9 +159,9 @@ def _warnings(heard: Hearing, known: Known, has_judged: bool, has_flags: bool) -
     found = []
     if not has_judged:
         found.append(
-            "The model knows too little to judge: on rows that it has not seen, it predicts the "
-            "labels no better than their shares alone do. No row is flagged, which does not mean "
-            "that the labels are right."
+            "The model knows too little to judge: it misses too many of the rows that it has not "
+            "seen, even where it is surest. No row is flagged, which does not mean that the "
+            "labels are right. For photographs, try a pretrained --backbone."
         )
     elif heard.is_weak:
         found.append(

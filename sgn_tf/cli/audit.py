@@ -104,7 +104,8 @@ def _by_own_model(
     from sgn_tf.label_audit import audit_labels
 
     own = {name: getattr(arguments, name) for name in ("probabilities", "embeddings")}
-    unused = apply.other_flags(arguments, "run_dir", "decisions", "overwrite", *own, *_DATA_FLAGS)
+    usable = ("run_dir", "decisions", "overwrite", "verbose", *own, *_DATA_FLAGS)
+    unused = apply.other_flags(arguments, *usable)
     require(not unused, f"No network is trained, so {some(unused)} cannot apply.")
     require(arguments.data, "--probabilities and --embeddings need --data, which has the labels.")
     from sgn_tf.formats.loading import read_dataset

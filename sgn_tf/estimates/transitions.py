@@ -7,13 +7,16 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 
 from sgn_tf._util.quotas import first_of_each_class
 from sgn_tf.estimates.opinions import Opinions
 
 # Each class's confusions start from this many rows of evenly spread noise.
 _PRIOR_ROWS = 10
+# In counting suspects, the confusions of the easier rows say little about the harder ones.
+_CONFUSION_WEIGHT = 0.15
+_LEAST_RUNNER_UP_SHARE = 0.2
 
 
 def surest_half(opinions: Opinions) -> Opinions:
@@ -47,6 +50,15 @@ def noise_floor(held_out: Opinions) -> float:
     return max(float(rate - overlap - 3 * np.sqrt(rate * (1 - rate) / len(surest))), 0.0)
 
 
+def overlap(held_out: Opinions) -> float:
+    """How much less often the less sure half agrees than the surer one, as a share of the latter.
+
+    Noise strikes both halves alike, so this measures the model's own mistakes.
+    """
+    surest = 1 - surest_half(held_out).disagrees.mean()
+    return float(2 * (surest - 1 + held_out.disagrees.mean()) / max(surest, 1e-6))
+
+
 def evenness(counts: np.ndarray, totals: np.ndarray, others: int) -> float:
     """How many rows of evenly spread mistakes to add to each class's own, to predict them best.
 
@@ -71,6 +83,16 @@ def runner_up_share(opinions: Opinions) -> float:
     sure = surest_half(opinions)
     classes_ahead = (sure.leads > 0).sum(axis=1)
     return (np.sum(classes_ahead == 1) + 1) / (np.sum(classes_ahead > 0) + 2)
+
+
+def suspected_share(opinions: Opinions, num_classes: int) -> float:
+    """Of the labels that are probably wrong, if the mistakes are of the kind that people make."""
+    given, transitions = opinions.labels[:, None], Transitions.estimate(opinions, num_classes)
+    mix_ups = np.log(transitions(opinions.rivals, given) / transitions(given, given))
+    # Where wrong labels ignore what a row looks like, a near miss is the model's own.
+    near_misses = np.log(max(runner_up_share(opinions), _LEAST_RUNNER_UP_SHARE))
+    odds = logsumexp(opinions.leads + _CONFUSION_WEIGHT * mix_ups, axis=1) + near_misses
+    return float(np.mean((odds > 0) & opinions.disagrees))
 
 
 @dataclass(frozen=True, eq=False)

@@ -131,6 +131,17 @@ class RunDirectory:
         record = detached(record, self.path)
         write_json(self.record, {"format_version": FORMAT_VERSION, **record, "versions": versions})
 
+    def require_room_for_audit(self) -> None:
+        """Refuses a folder whose files of an audit's names are the user's own."""
+        if self.record.exists() or (self.audit / "rows.json").exists():
+            return
+        for path in (self.skipped, *(self.audit / name for name in _AUDIT_FILES)):
+            require(
+                not path.exists(),
+                f"{self.path} is not a run directory, and the audit would replace its "
+                f"{path.name}. Choose another --run-dir.",
+            )
+
     def read_record(self) -> Record:
         require(self.record.is_file(), f"{self.path} is not a run directory: it has no run.json.")
         record = read_versioned(self.record, FORMAT_VERSION)

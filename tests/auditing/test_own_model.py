@@ -169,3 +169,10 @@ def test_a_second_audit_is_refused_while_the_first_still_judges(tmp_path):
         "Intruding"
         in audit_labels(X, Intruding(), labels=LABELS, run_dir=tmp_path).summary["basis"]
     )
+
+
+def test_a_users_own_files_are_not_replaced(tmp_path):
+    (tmp_path / "skipped.csv").write_text("mine")
+    with pytest.raises(SgnError, match="would replace its skipped"):
+        audit_labels(labels=LABELS, probabilities=P, run_dir=tmp_path)
+    assert (tmp_path / "skipped.csv").read_text() == "mine"

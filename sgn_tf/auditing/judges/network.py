@@ -11,6 +11,7 @@ from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.auditing.identity import audited_splits
 from sgn_tf.data.dataset import Examples
 from sgn_tf.estimates.opinions import Opinions
+from sgn_tf.estimates.transitions import suspected_share
 from sgn_tf.learners.problem import deal_folds
 
 # Later in training a model is more accurate, but has also memorised more of the labels.
@@ -27,6 +28,7 @@ _JUDGES_ROWS = 50
 
 class Network(NamedTuple):
     opinions: Opinions | None  # on the scale of log-odds; None if it has memorised the labels
+    suspected: float | None  # the share of the labels that it takes for wrong
     unseen: np.ndarray  # the positions of the rows that it was not trained on
     agrees: np.ndarray  # with the label of each of those
 
@@ -41,16 +43,26 @@ def consult(evidence: Evidence, disagreement: float | None) -> Network:
     stages = [final]
     if seen and all(kept):
         stages.insert(0, _on_final_scale(Opinions.joined(kept), final, evidence))
-    found = None
-    for stage in stages:
+    # A model that calibration found timid, as with many classes, would otherwise flag nothing.
+    scale = _LEAD_WEIGHT * max(model.logit_scale, 1)
+    stages = [stage._replace(leads=scale * stage.leads) for stage in stages]
+    honest = [
+        stage
+        for stage in stages
         if not (
             seen and has_memorised(stage.disagrees[:seen], stage.disagrees[seen:], disagreement)
-        ):
-            found = found.mixed(stage, _FINAL_SHARE) if found else stage
-    if found:
-        # A model that calibration found timid, as with many classes, would otherwise flag nothing.
-        found = found._replace(leads=_LEAD_WEIGHT * max(model.logit_scale, 1) * found.leads)
-    return Network(found, np.arange(seen, len(final.labels)), ~final.disagrees[seen:])
+        )
+    ]
+    unseen = np.arange(seen, len(final.labels)), ~final.disagrees[seen:]
+    if not honest:
+        return Network(None, None, *unseen)
+    # How many labels it refused to learn is telling, even at a stage that may judge no row.
+    suspected = suspected_share(_mixed(stages), evidence.dataset.num_classes)
+    return Network(_mixed(honest), suspected, *unseen)
+
+
+def _mixed(stages: list[Opinions]) -> Opinions:
+    return stages[0].mixed(stages[1], _FINAL_SHARE) if len(stages) > 1 else stages[0]
 
 
 def has_memorised(seen: np.ndarray, unseen: np.ndarray, by_judges: float | None) -> bool:
