@@ -17,7 +17,7 @@ from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.encoder import Encoder, Reader, array_reader
 from sgn_tf.kinds.tables.column_values import FREE_TEXT
 from sgn_tf.kinds.tables.encoder import TableEncoder, input_names
-from sgn_tf.kinds.text.inputs import Texts, strings_of
+from sgn_tf.kinds.text.inputs import Texts, sizes, strings_of
 from sgn_tf.kinds.text.ngrams import Ngrams
 from sgn_tf.kinds.text.remarks import remarks_on
 from sgn_tf.kinds.text.sentences import SentenceModel
@@ -26,7 +26,9 @@ from sgn_tf.runs.attachments import packed, unpacked
 from sgn_tf.runs.settings import ModelOptions
 
 _ROWS_FOR_STATISTICS = 2000
-_NGRAM_BLUR = 1.5
+# N-grams alone tie a label to single words, so wrong ones are easy to learn. A long text says the
+# same in many words, and bears more blur. A short one does not.
+_BLUR_BY_CHARACTERS = ((75, 200), (1.0, 1.5))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,7 @@ class TextEncoder(Encoder):
     digest: str = ""
     prefix: str = ""  # for the reader of run.json; the digest covers it
     sentence_width: int = 0  # of all text columns together
+    blur: float = 1.0
 
     @classmethod
     def fit(cls, texts: Texts, options: ModelOptions) -> Self:
@@ -54,7 +57,8 @@ class TextEncoder(Encoder):
         columns += TableEncoder.fit(others).columns if others else []
         names = input_names([column["name"] for column in columns])
         columns = [column | {"input": name} for column, name in zip(columns, names, strict=True)]
-        pretrained = {}
+        strings, blur = strings_of(texts, columns), 1.0
+        pretrained: dict[str, Any] = {}
         if options.backbone not in BACKBONES:
             model = SentenceModel.find(str(options.backbone))
             pretrained = {
@@ -63,8 +67,10 @@ class TextEncoder(Encoder):
                 "digest": model.digest,
                 "prefix": model.files.prefix,
             }
-        arrays = vars(Ngrams.fit(strings_of(texts, columns)))
-        unscaled = cls(columns=columns, arrays=packed(arrays), **pretrained)
+        elif not others:
+            blur = float(np.interp(np.median(sizes(strings)), *_BLUR_BY_CHARACTERS))
+        arrays = vars(Ngrams.fit(strings))
+        unscaled = cls(columns=columns, arrays=packed(arrays), blur=blur, **pretrained)
         blocks = unscaled._sampled_blocks(texts)
         width = blocks["sentences"].shape[1] if pretrained else 0
         return replace(unscaled, arrays=packed(arrays | _statistics(blocks)), sentence_width=width)
@@ -77,11 +83,6 @@ class TextEncoder(Encoder):
     def tabular(self) -> bool:
         """A table must not lose its trees because it also has a column of notes."""
         return self._others is not None
-
-    @property
-    def blur(self) -> float:
-        """N-grams alone tie a label to single words, which makes wrong ones easy to learn."""
-        return 1.0 if self.model or self._others else _NGRAM_BLUR
 
     def matrix(self, inputs: Inputs) -> Any:
         blocks = list(self._vectors(inputs).values())

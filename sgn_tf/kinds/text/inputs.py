@@ -57,7 +57,7 @@ class Texts(Table):
         return len(self.text_columns) == self.frame.shape[1]
 
     def describe(self) -> str:
-        return "texts"
+        return "texts" if self.show_their_class else "texts and a table"
 
     def other_columns(self) -> Table | None:
         frame = self.frame.drop(columns=list(self.text_columns))
