@@ -35,9 +35,17 @@ CONTENDERS = {
     "ce": "CE",
 }
 PEERS = ("averaged-ce", "elr", "cleanlab")
-# No default was chosen by a result on these. The last two reuse digits and Fashion-MNIST.
-HELD_OUT = ("breast cancer", "odd or even", "long-tailed")
-DATASETS = ("digits", "Fashion-MNIST", "CIFAR-10 features", "iris", "wine", *HELD_OUT)
+# No default was chosen by a result on these. They reuse digits and Fashion-MNIST.
+HELD_OUT = ("odd or even", "long-tailed")
+DATASETS = (
+    "digits",
+    "Fashion-MNIST",
+    "CIFAR-10 features",
+    "iris",
+    "wine",
+    "breast cancer",
+    *HELD_OUT,
+)
 SEEDS = (0, 1, 2)
 
 
