@@ -26,7 +26,7 @@ from sgn_tf.runs.attachments import packed, unpacked
 from sgn_tf.runs.settings import ModelOptions
 
 _ROWS_FOR_STATISTICS = 2000
-# N-grams alone tie a label to single words, so wrong ones are easy to learn. A long text says the
+# N-grams tie a label to single words, so wrong ones are easy to learn. A long text says the
 # same in many words, and bears more blur. A short one does not.
 _BLUR_BY_CHARACTERS = ((75, 200), (1.0, 1.5))
 
@@ -67,7 +67,7 @@ class TextEncoder(Encoder):
                 "digest": model.digest,
                 "prefix": model.files.prefix,
             }
-        elif not others:
+        if not others:
             blur = float(np.interp(np.median(sizes(strings)), *_BLUR_BY_CHARACTERS))
         arrays = vars(Ngrams.fit(strings))
         unscaled = cls(columns=columns, arrays=packed(arrays), blur=blur, **pretrained)
