@@ -7,8 +7,6 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset, Examples, Label
@@ -47,13 +45,6 @@ def earlier_audit_ids(dataset: Dataset) -> list[str]:
         log.disabled = was_disabled
     is_same = earlier.class_names == dataset.class_names and _labels(earlier) == _labels(dataset)
     return [audit_id(earlier)] if is_same and earlier is not dataset else []
-
-
-def has_inputs(dataset: Dataset) -> bool:
-    """Labels that come alone have their row numbers as inputs, which say nothing of a row."""
-    train = dataset.train
-    found = train.inputs.previews(np.arange(min(len(train), 100)))
-    return found.columns is None or list(found.items) != [[str(row)] for row in train.rows[:100]]
 
 
 def content_keys(parts: Sequence[Examples]) -> list[str]:

@@ -16,7 +16,6 @@ from sgn_tf.auditing.identity import (
     audited_splits,
     content_keys,
     earlier_audit_ids,
-    has_inputs,
     told_apart,
 )
 from sgn_tf.data.cell_text import column_key
@@ -103,9 +102,9 @@ class AuditRecord:
             unlabelled_ids=[str(name) for part in spare for name in part.ids.tolist()],
             earlier_ids=[] if is_published else earlier_audit_ids(dataset),
             reading=dataset.reading,
-            has_inputs=has_inputs(dataset),
+            has_inputs=dataset.train.inputs.previews(np.arange(0)).columns != [],
         )
-        keys = content_keys(splits + spare) if record.has_inputs and not is_published else []
+        keys = [] if is_published else content_keys(splits + spare)
         names = record.all_ids if record.has_named_ids else None
         return replace(record, contents=told_apart(keys, record.all_rows, names))
 

@@ -43,7 +43,7 @@ def write_page(
     def placed(listed: Rows) -> list[int]:
         return [places[row] for row in listed if row in places]
 
-    shown = Shown(dataset, rows, record.has_inputs)
+    shown = Shown(dataset, rows)
     cells, labels = label_cells(record.class_names), record.labels_by_row()
     audit = {
         **_identity(record),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from sgn_tf.kinds.images.thumbnails import THUMBNAIL_SIDE
 class Shown:
     """Of `rows`, in their order. A test row stands there as ~number."""
 
-    def __init__(self, dataset: Dataset, rows: Sequence[int], has_inputs: bool) -> None:
+    def __init__(self, dataset: Dataset, rows: Sequence[int]) -> None:
         audited = audited_splits(dataset) + ([dataset.unlabelled] if dataset.unlabelled else [])
         tested = [dataset.test] if dataset.test and min(rows) < 0 else []
         numbers = np.concatenate([*(part.rows for part in audited), *(~t.rows for t in tested)])
@@ -30,10 +29,7 @@ class Shown:
         self._parts = [
             (part, positions[owners == at] - starts[at]) for at, part in enumerate(audited + tested)
         ]
-        self._previews = [
-            part.inputs.previews(own) if has_inputs else Previews(repeat([]), [])
-            for part, own in self._parts
-        ]
+        self._previews = [part.inputs.previews(own) for part, own in self._parts]
         self._roots = {"audited": _root(audited), "test": _root(tested)}
 
     def ids(self) -> list[str]:
