@@ -102,7 +102,7 @@ def fit_blend(
         chances[sure] = np.eye(dataset.num_classes)[validation.labels[sure]]
         both = np.concatenate([*network_logits(validation.inputs)]), stack.logits([*parts.values()])
         likelihoods = np.sum(softmax(np.array(both, float), axis=2) * chances, axis=2)
-    share = np.array(network_share(*likelihoods, len(labels)))
+    share = np.array(network_share(likelihoods[0], likelihoods[1], len(labels)))
     return Blend(
         {name: arrays_of(found.model, dataset.num_classes) for name, found in learned.items()},
         {"weights": stack.weights, "bias": stack.bias, "network_share": share},
