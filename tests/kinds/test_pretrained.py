@@ -124,11 +124,28 @@ def test_a_download_loads_offline_and_a_warm_cache_needs_no_model(dinov2, hub, m
     assert Preset.find("hf://owner/model") == downloaded
     cold = FeatureEncoder.fit("hf://owner/model", 32, array_inputs(PIXELS))
 
-    for module in ("keras_hub", "huggingface_hub"):
-        monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setitem(sys.modules, "keras_hub", None)
     warm = FeatureEncoder.fit("hf://owner/model", 32, array_inputs(PIXELS))
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     assert warm == cold
     assert read_all(warm, array_inputs(PIXELS[::-1])).shape == (4, 8)
+
+
+def test_a_run_keeps_the_revision_that_it_began_with(dinov2, tmp_path, monkeypatch):
+    snapshots = {"old": shutil.copytree(dinov2[0], tmp_path / "old"), "new": tmp_path / "new"}
+    miniature.preset(snapshots["new"])
+
+    def fitted(newest):
+        def download(name, revision, **_):
+            return str(snapshots[revision or newest])
+
+        monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+        return FeatureEncoder.fit("hf://owner/model", 32, array_inputs(PIXELS))
+
+    first, later = fitted("old"), fitted("new")
+    assert (first.revision, later.revision) == ("old", "new") and first.mean != later.mean
+    pixels = np.float32(PIXELS)
+    np.testing.assert_allclose(stored(first).extractor()(pixels), first.extractor()(pixels))
 
 
 def test_changed_weights_are_noticed_and_a_moved_folder_is_not(dinov2, tmp_path, monkeypatch):

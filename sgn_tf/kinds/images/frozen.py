@@ -19,7 +19,7 @@ from sgn_tf.models.backbones import BACKBONES, Backbone
 from sgn_tf.models.building import building
 from sgn_tf.models.feature_cache import Extractor, cached_features
 from sgn_tf.models.own import OwnNetwork, located
-from sgn_tf.models.presets import HUB_PREFIX, Preset
+from sgn_tf.models.presets import HUB_PREFIX, Preset, model_folder
 from sgn_tf.models.pretrained import checked_size, find_pretrained, pooled
 from sgn_tf.runs.settings import ModelOptions
 
@@ -32,12 +32,16 @@ class FeatureEncoder(Encoder):
     name: str  # hf://OWNER/MODEL, or an absolute path
     image_size: int
     digest: str | None = None  # of local files
+    revision: str | None = None  # of a model on the hub
 
     @classmethod
     def fit(cls, name: str, image_size: int | None, inputs: Inputs) -> Self:
         """An encoder that standardises the features of `inputs`, the training rows."""
-        digest = None if name.startswith(HUB_PREFIX) else find_pretrained(name).digest()
-        encoder = cls(name=located(name), image_size=checked_size(name, image_size), digest=digest)
+        encoder = cls(name=located(name), image_size=checked_size(name, image_size))
+        if name.startswith(HUB_PREFIX):  # the hub names a snapshot's folder by its commit
+            encoder = replace(encoder, revision=model_folder(name, ["config.json"]).name)
+        else:
+            encoder = replace(encoder, digest=find_pretrained(name).digest())
         fitted = replace(encoder, **statistics(encoder._features(inputs), per_last_axis=True))
         # Hands on the model, if it had to be loaded.
         vars(fitted).update(vars(encoder) | vars(fitted))
@@ -74,9 +78,13 @@ class FeatureEncoder(Encoder):
     def _images(self) -> ImageEncoder:
         return ImageEncoder(height=self.image_size, width=self.image_size, interpolation="bicubic")
 
+    @property
+    def _pinned(self) -> str:
+        return f"{self.name.partition('@')[0]}@{self.revision}" if self.revision else self.name
+
     @cached_property
     def _preset(self) -> Preset | OwnNetwork:
-        preset = find_pretrained(self.name)
+        preset = find_pretrained(self._pinned)
         require(
             self.digest is None or self.digest == preset.digest(),
             f"The pretrained model in {self.name} has changed since this run was trained on its "
@@ -103,5 +111,5 @@ class FeatureEncoder(Encoder):
         if self.digest is not None:
             _ = self._preset  # A warm cache must not hide changed weights.
         size = self.image_size
-        extractor_name = f"{self.digest or self.name} at {size}x{size}, version 1"
+        extractor_name = f"{self.digest or self._pinned} at {size}x{size}, version 1"
         return cached_features(inputs.content_keys(), read, extractor_name, self.extractor)
