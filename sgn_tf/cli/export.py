@@ -3,12 +3,14 @@
 import argparse
 from pathlib import Path
 
-from sgn_tf._util.errors import require, some
+from sgn_tf._util.errors import require
 from sgn_tf._util.paths import existing_path
 from sgn_tf.cli.flags import add_plugin_flag, start
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.exports import METADATA, read_metadata
 from sgn_tf.runs.searches import SearchDirectory
+
+_MOST_NAMED = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +38,11 @@ def run(arguments: argparse.Namespace) -> None:
     destination = Path(arguments.output or Path("saved_models", given.name))
     version = export_model(Fitted.load(source), destination)
     columns = read_metadata(version)["inputs"].get("columns", ())
-    if renamed := [f"{c['name']!r} as {c['input']}" for c in columns if c["input"] != c["name"]]:
-        log.info(f"Requests must name the column {some(renamed)}. See {version / METADATA}.")
+    renamed = [column for column in columns if column["input"] != column["name"]]
+    for column in renamed[:_MOST_NAMED]:
+        log.info(f"Requests must name the column {column['name']!r} as {column['input']}.")
+    if renamed[_MOST_NAMED:]:
+        log.info(f"{version / METADATA} names all {len(renamed):,} such columns.")
     print(version)  # alone on standard output, for scripts
 
 
