@@ -45,7 +45,7 @@ def number_vectors(parts: Sequence[np.ndarray]) -> np.ndarray:
     # One wild value must not make all the others look alike.
     spread = np.minimum(sample.std(axis=0), np.where(high > low, 3 * (high - low), np.inf))
     width = sample.shape[1]
-    varying = max(np.count_nonzero(spread), 1)
+    varying = max(int(np.count_nonzero(spread)), 1)
     # In a column that seemed constant, any change counts.
     reach = min(_NEAR_PER_COLUMN * varying, _NEAR) * varying**0.5
     unit = np.where(spread, spread * reach, 1e-3 * np.abs(centre) + 1e-6)
