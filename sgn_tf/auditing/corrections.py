@@ -52,7 +52,7 @@ def apply_decisions(
         audited = dict(zip(record.rows, record.labels, strict=True))
         changes = found.write(Corrections(source, output, options, names, audited, outcomes))
         reading = {name: value for name, value in record.options.items() if name not in _SPENT}
-        reading = {n: v for n, v in (reading | (changes or {})).items() if v not in (None, ())}
+        reading = {n: v for n, v in {**reading, **(changes or {})}.items() if v not in (None, ())}
     elif record.image_root is not None:
         paths = paths_from(output, Path(record.image_root), record.all_ids)
         _write_list(output, "path", dict(zip(record.all_rows, paths, strict=True)), names, outcomes)

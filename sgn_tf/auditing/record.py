@@ -93,7 +93,7 @@ class AuditRecord:
             ids=ids,
             labels=[label for split in splits for label in split.labels.tolist()],
             source=None if source is None else str(source),
-            source_digest=source and (dataset.origin_digest or source_digest(source)),
+            source_digest=(dataset.origin_digest or source_digest(source)) if source else None,
             image_root=_image_root(splits + spare),
             options=dict(dataset.options),
             has_test_data=dataset.test is not None,

@@ -55,10 +55,9 @@ def _read_beside(record: AuditRecord) -> dict[int, Decision]:
 def _lines(decided: Mapping[int, Decision], record: AuditRecord) -> Iterator[list[object]]:
     dropped = {row for row, decision in decided.items() if decision.label is None}
     remaining = [at for at, row in enumerate(record.all_rows) if row not in dropped]
-    rows, ids, keys = (
-        [values[at] for at in remaining] if values else []
-        for values in (record.all_rows, record.all_ids, record.contents)
-    )
+    all_rows, all_ids = record.all_rows, record.all_ids
+    rows, ids = [all_rows[at] for at in remaining], [all_ids[at] for at in remaining]
+    keys = [record.contents[at] for at in remaining] if record.contents else []
     # The keys that the copy's rows will have: dropping a twin changes the other's.
     keys = told_apart(keys, rows, ids if record.has_named_ids else None)
     contents, names = dict(zip(rows, keys, strict=False)), dict(zip(rows, ids, strict=True))

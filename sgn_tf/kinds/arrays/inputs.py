@@ -26,7 +26,7 @@ _SMALLEST_PICTURE_SIDE = 4
 @dataclass(frozen=True, eq=False)
 class Arrays(Inputs):
     encoders: ClassVar = {"array": "sgn_tf.kinds.arrays.encoder:ArrayEncoder"}
-    sketcher: ClassVar = "sgn_tf.kinds.arrays.sketches:sketch"
+    sketcher: ClassVar[str | None] = "sgn_tf.kinds.arrays.sketches:sketch"
     values: np.ndarray
 
     @classmethod
