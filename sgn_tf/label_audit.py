@@ -166,7 +166,7 @@ def _decided(decisions: Any, dataset: Dataset) -> dict[int, Decision] | None:
     if decisions is None:
         return None
     with tempfile.TemporaryDirectory() as folder:
-        files = []
+        files: list[Path] = []
         for one in decisions if isinstance(decisions, list | tuple) else [decisions]:
             if hasattr(one, "to_csv"):  # read as a file is, so that the two cannot differ
                 one.to_csv(path := Path(folder, f"decisions-{len(files) + 1}.csv"), index=False)

@@ -192,7 +192,7 @@ def _check_order(
     if gain < _REORDERING_GAIN * len(labels) or min(gain, lead) < margin:
         return []
     moved = np.flatnonzero(best[1] != best[0])
-    pairs = some(f"{names[best[1][k]]!r} for {names[k]!r}" for k in moved)
+    pairs = some(f"{names[int(best[1][k])]!r} for {names[k]!r}" for k in moved.tolist())
     text = f"The probabilities agree with far more labels if columns are exchanged ({pairs})."
     require(is_named, f"{text} Give the columns in this order: {some(map(repr, names), 10)}.")
     return [f"{text} Check the columns' names."]

@@ -50,7 +50,7 @@ class Stored(NamedTuple):
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                 facts = json.loads(str(arrays["facts"]))
-                opinions = (
+                opinions: Any = (
                     Opinions(*(arrays[f"{name}/{part}"] for part in Opinions._fields))
                     if f"{name}/labels" in arrays
                     else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
@@ -132,7 +133,7 @@ def _rows(
     known: Known,
     unjudged: np.ndarray,
     least_doubt: float,
-) -> dict[str, np.ndarray]:
+) -> dict[str, Any]:
     odds = logsumexp(believed.leads.astype(float), axis=1)
     chances, verified = expit(odds), known.verified
     disputed = disputed & (chances >= least_doubt)

@@ -67,6 +67,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments, "run_dir", "folds", "plugin", "decisions", "verbose"
     )
     has_audit = run and (run.finished or run.evidence.exists())
+    audit: LabelAudit | None
     if arguments.probabilities or arguments.embeddings:
         audit, run = _by_own_model(arguments, run, files)
     elif has_audit and is_alone and "TF_CONFIG" not in os.environ:

@@ -33,7 +33,7 @@ class Patches:
         whitening = axes / np.sqrt(variances.clip(0) + 0.1) @ axes.T
         chosen = np.resize(patches, (_FILTERS, patches.shape[1])) @ whitening
         chosen /= np.linalg.norm(chosen, axis=1, keepdims=True) + 1e-6
-        return cls(np.float32(whitening @ chosen.T))
+        return cls((whitening @ chosen.T).astype(np.float32))
 
     def describe(self, pictures: np.ndarray) -> np.ndarray:
         """[N, D]: how strongly each filter, its negative and each colour occur in each region."""

@@ -91,7 +91,7 @@ def _by_conjugate_gradients(problem: Problem) -> Learned:
     """For wide features, such as n-grams: a fit for each fold, in time linear in the cells."""
     x, (targets, shares) = problem.x, problem.targets()
     centre = np.asarray(x.mean(axis=0), np.float32).ravel()
-    penalty = np.float32(max(squared_lengths(x).mean() - centre @ centre, 1e-6))
+    penalty = float(max(squared_lengths(x).mean() - centre @ centre, 1e-6))
     held_out = np.empty_like(targets)
     weights = np.zeros((x.shape[1], problem.num_classes), np.float32)
     folds, width = np.unique(problem.folds), max(_CELLS_AT_ONCE // x.shape[1], 1)

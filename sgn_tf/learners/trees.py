@@ -42,7 +42,7 @@ class Trees:
     def logits(self, x: Matrix) -> np.ndarray:
         x = _extended(x, self.rotation)
         scores = np.mean([one.predict(_readable(x), raw_score=True) for one in self.boosters], 0)
-        return np.float32(np.outer(scores, [-0.5, 0.5]) if scores.ndim == 1 else scores)
+        return (np.outer(scores, [-0.5, 0.5]) if scores.ndim == 1 else scores).astype(np.float32)
 
 
 def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned | None:
@@ -61,7 +61,7 @@ def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned 
         "seed": problem.seed % 2**31,
     }
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
-    grown = lightgbm.cv(
+    grown: Any = lightgbm.cv(
         settings,
         lightgbm.Dataset(_readable(x), labels, params=settings),
         _MOST_ROUNDS,

@@ -11,7 +11,7 @@ from sgn_tf.kinds.arrays.inputs import Arrays
 
 
 class RowNumbers(Arrays):
-    sketcher: ClassVar = None
+    sketcher: ClassVar = None  # type: ignore[assignment]
 
     @classmethod
     def of(cls, rows: int) -> Self:
