@@ -68,4 +68,5 @@ def pooled(model: keras.Model, images: Any, **options: bool) -> Any:
     rank = len(outputs.shape)
     if rank == 3 and any(variable.name in _CLASS_TOKENS for variable in model.weights):
         return outputs[:, 0]
-    return outputs if rank == 2 else keras.ops.mean(outputs, axis=list(range(1, rank - 1)))
+    # Not `mean`: Keras names an operation for its function, and SGN's head has that name.
+    return outputs if rank == 2 else keras.ops.average(outputs, axis=list(range(1, rank - 1)))

@@ -67,7 +67,7 @@ def test_a_run_survives_kills(method, command, undisturbed, tmp_path):
         return screen
 
     kill(Signal(CHECKPOINT, 3, delay=rng.integers(200, 2000)))
-    assert len(list(tmp_path.glob("checkpoints/.partial-*"))) == 1
+    assert len(list(tmp_path.glob("checkpoints/.partial-*.npz"))) == 1
     assert len(history(tmp_path)) == 2
     assert "Resuming in epoch 3" in kill(Signal(EPOCH, 2, delay=rng.integers(40_000)))
     assert Command(*arguments).wait()[0] == 0
