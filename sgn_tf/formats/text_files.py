@@ -30,7 +30,7 @@ def beginning(path: Path) -> str:
     """Enough to tell which tool wrote the file. Reading it will name any fault."""
     try:
         with _opened(path) as file:
-            return _decoded(_block(file)).unicode_markup or ""
+            return _decoded(_block(file) or b" ").unicode_markup or ""
     except (OSError, SgnError):
         return ""
 

@@ -54,7 +54,8 @@ def _read(path: Path) -> str:
         raise ValueError(f"not a {SUFFIX} file")
     if path.stat().st_size > _MOST_BYTES:
         raise ValueError(f"larger than {_MOST_BYTES >> 20} MB")
-    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    contents = path.read_bytes() or b" "  # the library takes an empty text for a failure
+    decoded = UnicodeDammit(contents, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
     if "\0" in text:
         raise ValueError("not a text")

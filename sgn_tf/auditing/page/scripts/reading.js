@@ -126,9 +126,10 @@ class LineReader {
     const [was, chosen] = [old, action === "keep" ? old : next].map((cell) => this.#find(cell));
     if (action !== "drop" && chosen.length !== 1) return LEFT_BEHIND;
     const label = action === "drop" ? DROP : chosen[0];
+    const byPerson = isByPerson(line);
     const earlier = { ...line, row: rowNumber(line.row ?? ""), was: was[0] ?? old, label };
     const place = carriedPlace(earlier, this.#claimed);
-    return place === undefined ? LEFT_BEHIND : decisionOn(rows.row[place], label, isByPerson(line));
+    return place === undefined ? LEFT_BEHIND : decisionOn(rows.row[place], label, byPerson);
   }
 
   #row({ row: cell, id, audit: named }) {
