@@ -104,8 +104,11 @@ def _verdicts(
         recognised = np.bincount(known.first[~judge.disagrees], minlength=classes) > 0
         too_small = sizes < np.where(recognised, _FEWEST_ROWS_TO_JUDGE, _FEWEST_ROWS_TO_LEARN)
         too_small &= heard.consensus is None
+        is_plain = heard.plainness == 1 and heard.posterior is not None and not heard.consensus
         disputed = judge.about(labels).disagrees
-        rows = _rows(believed.about(labels), disputed, known, too_small[labels], least_doubt)
+        rows = _rows(
+            believed.about(labels), disputed, known, too_small[labels], least_doubt, is_plain
+        )
         floor = max(noise_floor(judge) - np.mean(known.first != labels), 0)
     rate = float(np.nan_to_num(rows["probabilities"]).mean())
     if not (heard.posterior or heard.consensus):  # a network alone has only rough odds
@@ -133,13 +136,16 @@ def _rows(
     known: Known,
     unjudged: np.ndarray,
     least_doubt: float,
+    is_plain: bool = False,
 ) -> dict[str, Any]:
     odds = logsumexp(believed.leads.astype(float), axis=1)
     chances, verified = expit(odds), known.verified
     disputed = disputed & (chances >= least_doubt)
     # Correcting pays only if one other class is likelier than the label, not all of them together.
+    # Where the input shows its class, the likeliest rival is the true one far more often than not.
+    is_wrong = odds > 0 if is_plain else believed.disagrees
     verdicts = np.select(
-        [verified, unjudged, believed.disagrees, disputed | (odds > 0)],
+        [verified, unjudged, is_wrong, disputed | (odds > 0)],
         [VERIFIED, UNJUDGED, WRONG, DISPUTED],
     )
     is_doubted = (verdicts == WRONG) | ((verdicts == DISPUTED) & disputed)
