@@ -54,4 +54,7 @@ def test_the_installed_command_runs_a_recipe_quietly_and_writes_the_page(install
     assert "symmetric:0.4" in screen
     assert not re.search(CHATTER, screen), screen
     page = (tmp_path / "run/audit/review.html").read_text("utf-8")
-    assert (installed / "sgn_tf/auditing/page/page.css").read_text("utf-8").strip() in page
+    styles = [
+        path.read_text("utf-8") for path in installed.glob("sgn_tf/auditing/page/styles/*.css")
+    ]
+    assert styles and all(style.strip() in page for style in styles)

@@ -54,7 +54,7 @@ def paths(grid, *shard):
 
 def pretend_finished(run, **last_epoch):
     """Writes the files of a finished run."""
-    record = dict.fromkeys(("class_names", "preprocessing", "request", "data"))
+    record = {part: {} for part in ("class_names", "preprocessing", "request", "data")}
     run.directory.path.mkdir(parents=True)
     run.directory.record.write_text(
         json.dumps({"format_version": 1, "settings": {"method": {}}, **record})

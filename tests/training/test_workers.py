@@ -134,7 +134,7 @@ def test_workers_resume_after_a_kill_and_after_a_signal(
 @pytest.mark.parametrize(
     ("last_act", "flags", "fault", "expected", "words"),
     [
-        (RESULTS, [], None, 0, "Training:"),
+        (RESULTS, [], None, 0, "Model:"),
         (CHECKPOINT, [], Signal(EPOCH, 1, signal.SIGTERM), 143, "Stopped in epoch 1"),
         (EVALUATION, ["--gin", "fit.learning_rate=1e30"], None, 2, "predictions became NaN"),
     ],
