@@ -172,6 +172,11 @@ class Method(ABC):
     def predicts_with_teacher(self) -> bool:
         return False
 
+    @property
+    def is_default(self) -> bool:
+        """Whether this is what a user gets who chooses no method and none of its settings."""
+        return False
+
 
 def known(setting: float | None) -> float:
     """A setting that `scheduled` has filled in."""

@@ -158,3 +158,7 @@ class SGN(Method):
     @property
     def predicts_with_teacher(self) -> bool:
         return self.ema_prediction
+
+    @property
+    def is_default(self) -> bool:
+        return self == SGN()

@@ -117,5 +117,5 @@ def _open(
 
 def _bindings(method: Method) -> list[str]:
     """The settings that differ from the method's defaults, as `--gin` takes them."""
-    values = ((f.name, getattr(method, f.name), f.default) for f in fields(method))
+    values = ((f.name, vars(method)[f.name], f.default) for f in fields(method))
     return [f"{type(method).__name__}.{name}={v!r}" for name, v, usual in values if v != usual]

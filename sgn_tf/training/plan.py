@@ -13,7 +13,6 @@ import tensorflow as tf
 from sgn_tf._util.errors import require
 from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.methods.base import METHODS, Method
-from sgn_tf.methods.sgn import SGN
 from sgn_tf.models.building import building
 from sgn_tf.runs.directory import Record
 from sgn_tf.runs.request import Request
@@ -162,7 +161,7 @@ def _has_learners(request: Request, architecture: Architecture, dataset: Dataset
     return (
         architecture.encoder.tabular
         and request.model.backbone is None
-        and request.method == SGN()
+        and request.method.is_default
         and dataset.num_classes <= _MOST_CLASSES_FOR_LEARNERS
         and not is_weighted
     )

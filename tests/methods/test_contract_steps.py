@@ -66,7 +66,8 @@ def test_unbalanced_binary_data_moves_every_network_and_keeps_it_finite(run):
     start, end = run.steps[0].before, run.steps[-1].after
     assert all(np.isfinite(value).all() for value in end.values())
     for number in range(run.method.num_networks):
-        assert not np.allclose(end[f"network{number}/0"], start[f"network{number}/0"], atol=1e-4)
+        first = f"network{number}/dense/kernel/0"
+        assert not np.allclose(end[first], start[first], atol=1e-4)
 
 
 def test_only_the_batchs_rows_change(run):
