@@ -11,7 +11,7 @@ from sgn_tf.kinds.arrays.inputs import Arrays
 
 
 class RowNumbers(Arrays):
-    sketcher: ClassVar = None  # type: ignore[assignment]
+    sketcher: ClassVar[str | None] = None
 
     @classmethod
     def of(cls, rows: int) -> Self:

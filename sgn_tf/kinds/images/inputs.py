@@ -34,7 +34,7 @@ class Images(Inputs):
         "features": "sgn_tf.kinds.images.frozen:FeatureEncoder",
     }
     are_files = True
-    sketcher: ClassVar = "sgn_tf.kinds.images.sketches:sketch"
+    sketcher: ClassVar[str | None] = "sgn_tf.kinds.images.sketches:sketch"
 
     @classmethod
     def of_array(cls, values: np.ndarray) -> Inputs | None:

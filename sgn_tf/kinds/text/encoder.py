@@ -53,7 +53,7 @@ class TextEncoder(Encoder):
     def fit(cls, texts: Texts, options: ModelOptions) -> Self:
         require(not options.image_size, "--image-size is for images, and these are texts.")
         others = texts.other_columns()
-        columns = [{"name": name, "kind": FREE_TEXT} for name in texts.text_columns]
+        columns: list[Any] = [{"name": name, "kind": FREE_TEXT} for name in texts.text_columns]
         columns += TableEncoder.fit(others).columns if others else []
         names = input_names([column["name"] for column in columns])
         columns = [column | {"input": name} for column, name in zip(columns, names, strict=True)]

@@ -85,7 +85,7 @@ class ModelFiles:
                 else:
                     require(step == "Transformer", f"it has a module {step}.")
             own = settings("sentence_bert_config.json")
-            positions = config["max_position_embeddings"] - known[kind].first_position
+            positions = config["max_position_embeddings"] - known[str(kind)].first_position
             usual = settings("tokenizer_config.json").get("model_max_length", positions)
             length = int(min(own.get("max_seq_length") or usual, positions))
             prefix = _prefix(settings("config_sentence_transformers.json"), folder / "README.md")

@@ -65,7 +65,8 @@ class _Verbatim:
         with tf.init_scope():
             contents = normalize(tf.constant([token["content"] for token in tokens], tf.string))
             spellings = [content.decode() for content in contents.numpy()]
-        self._find, self._ids = Lookup(spellings), np.int32([-1, *(t["id"] for t in tokens)])
+        self._find = Lookup(spellings)
+        self._ids = np.array([-1, *(token["id"] for token in tokens)], np.int32)
         patterns = {
             f"{SPACE}*" * token["lstrip"]
             + literal(spelling)
