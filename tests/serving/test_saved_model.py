@@ -14,6 +14,8 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from sgn_tf.data.inputs import schema_of
+from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.formats.sources import read_unlabelled
 from sgn_tf.runs.exports import GRAPH, KERAS_MODEL
@@ -55,7 +57,7 @@ def exports(tmp_path_factory):
         "table": (
             table,
             read_unlabelled(
-                frame, column_kinds=table.plan.architecture.encoder.column_kinds
+                frame, ReadOptions(schema=schema_of(table.plan.architecture.encoder.served()))
             ).inputs,
             frame.rename(columns=TABLE_INPUTS).to_dict("records"),
         ),
