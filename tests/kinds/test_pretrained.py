@@ -133,7 +133,7 @@ def test_a_download_loads_offline_and_a_warm_cache_needs_no_model(dinov2, hub, m
 
 def test_a_run_keeps_the_revision_that_it_began_with(dinov2, tmp_path, monkeypatch):
     snapshots = {"old": shutil.copytree(dinov2[0], tmp_path / "old"), "new": tmp_path / "new"}
-    miniature.preset(snapshots["new"])
+    miniature.preset(snapshots["new"], seed=1)
 
     def fitted(newest):
         def download(name, revision, **_):

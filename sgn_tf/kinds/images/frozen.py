@@ -15,6 +15,7 @@ from sgn_tf._util.errors import require
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.encoder import Encoder, Reader, array_reader, statistics
 from sgn_tf.kinds.images.encoder import ImageEncoder
+from sgn_tf.kinds.images.inputs import require_images
 from sgn_tf.models.backbones import BACKBONES, Backbone
 from sgn_tf.models.building import building
 from sgn_tf.models.feature_cache import Extractor, cached_features
@@ -37,6 +38,7 @@ class FeatureEncoder(Encoder):
     @classmethod
     def fit(cls, name: str, image_size: int | None, inputs: Inputs) -> Self:
         """An encoder that standardises the features of `inputs`, the training rows."""
+        require_images(inputs)
         encoder = cls(name=located(name), image_size=checked_size(name, image_size))
         if name.startswith(HUB_PREFIX):  # the hub names a snapshot's folder by its commit
             encoder = replace(encoder, revision=model_folder(name, ["config.json"]).name)
