@@ -68,5 +68,7 @@ def pooled(model: keras.Model, images: Any, **options: bool) -> Any:
     rank = len(outputs.shape)
     if rank == 3 and any(variable.name in _CLASS_TOKENS for variable in model.weights):
         return outputs[:, 0]
-    # Not `mean`: Keras names an operation for its function, and SGN's head has that name.
-    return outputs if rank == 2 else keras.ops.average(outputs, axis=list(range(1, rank - 1)))
+    for _ in range(rank - 2):
+        # Not `mean`: Keras names an operation for its function, and SGN's head has that name.
+        outputs = keras.ops.average(outputs, axis=1)
+    return outputs
