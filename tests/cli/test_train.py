@@ -1,4 +1,5 @@
 import json
+import re
 
 from sgn_tf import Classifier, load_dataset
 from sgn_tf.cli.main import main
@@ -21,4 +22,7 @@ def test_the_demonstration_shows_sgn_beside_cross_entropy(tmp_path, monkeypatch,
 
     train = load_dataset("digits", noise="symmetric:0.4").train
     wrong = 100 * (train.labels != train.clean_labels).mean()
-    assert abs(int(report.partition("About ")[2].partition("%")[0]) - wrong) < 5
+    printed = re.search(r"An estimated (\d+)% of the labels .*?range (\d+)% to (\d+)%", report)
+    estimate, low, high = map(int, printed.groups())
+    assert abs(estimate - wrong) < 5
+    assert low < wrong < high
