@@ -1,4 +1,6 @@
+import gc
 import os
+import sysconfig
 
 import pytest
 from hypothesis import settings
@@ -8,6 +10,7 @@ from sgn_tf._util.startup import start_tensorflow
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ.pop("TF_CONFIG", None)
+os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]  # as if active
 start_tensorflow()
 
 import tensorflow as tf  # noqa: E402
@@ -17,6 +20,10 @@ tf.config.set_logical_device_configuration(
 )
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every collection of garbage would search all that has been imported
 
 
 @pytest.fixture(scope="session", autouse=True)

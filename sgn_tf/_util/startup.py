@@ -1,5 +1,6 @@
 """Imports TensorFlow with oneDNN, and without start-up messages or probes of cloud addresses."""
 
+import gc
 import logging
 import os
 import platform
@@ -18,7 +19,8 @@ def start_tensorflow() -> None:
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
         return
     # The shared libraries write to descriptor 2 as they load, before they read the log level.
-    screen = os.dup(2)
+    screen, collects = os.dup(2), gc.isenabled()
+    gc.disable()  # it would search the import's half a million objects again and again
     try:
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
@@ -26,5 +28,7 @@ def start_tensorflow() -> None:
     finally:
         os.dup2(screen, 2)
         os.close(screen)
+        if collects:
+            gc.enable()
     tf.get_logger().setLevel(logging.ERROR)
     logging.getLogger("absl").setLevel(logging.ERROR)  # saving and loading models log there

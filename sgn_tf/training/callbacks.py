@@ -26,15 +26,18 @@ class EMACallback(keras.callbacks.Callback):
         trainer = self.model
         step = tf.cast(trainer.optimizer.iterations, tf.float32)
         rate = 1 - trainer.method.teacher_decay(step)
+
+        def move(own: tf.Variable, other: tf.Variable) -> Any:
+            """own -= rate * (own - other), in two passes over the weights instead of three."""
+            return tf.raw_ops.ResourceApplyGradientDescent(
+                var=own.handle, alpha=rate, delta=own - other
+            )
+
         for teacher, network in zip(trainer.teachers, trainer.networks, strict=True):
             for average, weight in zip(
                 teacher.trainable_variables, network.trainable_variables, strict=True
             ):
-                trainer.distribute_strategy.extended.update(
-                    average.value,
-                    lambda own, other: own.assign_sub(rate * (own - other), read_value=False),
-                    args=(weight.value,),
-                )
+                trainer.distribute_strategy.extended.update(average.value, move, (weight.value,))
 
 
 class ProgressCallback(keras.callbacks.Callback):
@@ -75,10 +78,14 @@ class TensorBoardCallback(keras.callbacks.Callback):
             self._writer = tf.summary.create_file_writer(str(self._folder))
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        with self._given_up_on_failure(), self._writer.as_default(step=epoch + 1):
-            for name, value in (logs or {}).items():
-                if name != "epoch":
-                    tf.summary.scalar(name, value)
+        # One record for the epoch: `tf.summary.scalar` runs many operations for each number.
+        summary = tf.compat.v1.Summary()
+        for name, value in (logs or {}).items():
+            if name != "epoch":
+                scalar = summary.value.add(tag=name, tensor=tf.make_tensor_proto(float(value)))
+                scalar.metadata.plugin_data.plugin_name = "scalars"
+        with self._given_up_on_failure(), self._writer.as_default():
+            tf.summary.experimental.write_raw_pb(summary.SerializeToString(), step=epoch + 1)
 
     def on_train_end(self, logs: Logs = None) -> None:
         with self._given_up_on_failure():

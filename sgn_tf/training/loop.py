@@ -39,6 +39,8 @@ from sgn_tf.training.watching import Watched, keras_logs, logs_for
 _STEPS_BETWEEN_CHECKS = 50
 # Within a long epoch, so that a kill loses no more than this.
 _SECONDS_BETWEEN_CHECKPOINTS = 600
+# Between short epochs, which would otherwise spend as long on saving as on training.
+_LEAST_SECONDS_BETWEEN_CHECKPOINTS = 2
 
 
 class Loop:
@@ -134,7 +136,7 @@ class Loop:
                 self._add_up(unread, time.perf_counter() - started)
                 started, unread, unchecked = time.perf_counter(), [], 0
                 if done < steps:
-                    self._pause(must_save=False)
+                    self._pause(_SECONDS_BETWEEN_CHECKPOINTS)
                     started = time.perf_counter()
 
     def _add_up(self, steps: list[dict[str, tf.Tensor]], seconds: float) -> None:
@@ -189,7 +191,9 @@ class Loop:
             callback.on_epoch_end(epoch, logs_for(callback, logs))
         self._progress.history.append({name: v for name, v in logs.items() if name not in aliases})
         self._progress.sums = {}
-        self._pause(must_save=True)
+        # A caller's callback may read the run's files, or end the run.
+        must_save = self._is_watched or epoch + 1 in (1, self._trainer.schedule.epochs)
+        self._pause(0 if must_save else _LEAST_SECONDS_BETWEEN_CHECKPOINTS)
 
     def _evaluate(self) -> tuple[dict[str, float], tuple[np.ndarray, np.ndarray] | None]:
         """The held-out splits' accuracies, and the validation logits and labels."""
@@ -232,9 +236,9 @@ class Loop:
         if run and self._progress.step:
             self._cluster.on_chief(lambda: run.write_history(self._progress.history))
 
-    def _pause(self, must_save: bool) -> None:
-        """Saves if any worker finds it due, and stops if any got a signal."""
-        is_due = must_save or time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
+    def _pause(self, seconds: float) -> None:
+        """Saves if any worker finds the last checkpoint that old, and stops if any got a signal."""
+        is_due = time.monotonic() - self._saved_at >= seconds
         votes = self._cluster.collect([self._stop.signal_number, is_due])
         signal_number, is_due = map(max, zip(*votes, strict=True))
         if is_due or signal_number:

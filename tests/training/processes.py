@@ -18,6 +18,7 @@ import h5py
 import numpy as np
 
 from sgn_tf.cli.main import main
+from sgn_tf.training import loop
 
 TIMEOUT = 300
 EPOCH = "sgn_tf.training.loop.Loop._train_epoch"
@@ -121,6 +122,7 @@ def _run(arguments, fault, environment, screen):
     sys.stdout = os.fdopen(1, "w", closefd=False)  # the old one takes the pipe for a file
     os.environ.update(environment)
     if fault:
+        loop._LEAST_SECONDS_BETWEEN_CHECKPOINTS = 0  # so that it strikes at a known epoch
         fault.install()
     sys.exit(main(arguments))
 

@@ -107,7 +107,12 @@ def test_a_signal_in_the_last_epoch_stops_the_command_too(command, tmp_path):
     assert not (tmp_path / "baseline").exists()
 
 
-def test_a_long_epoch_is_saved_as_it_goes(command, undisturbed, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("seconds", "saved"), [(0, [2, 4, 5, 7, 9, 10]), (3600, [STEPS, EPOCHS * STEPS])]
+)
+def test_long_epochs_are_saved_as_they_go_and_short_ones_not_each(
+    seconds, saved, command, undisturbed, tmp_path, monkeypatch
+):
     steps, save = [], loop.save_checkpoint
 
     def noting(path, values, progress):
@@ -116,10 +121,11 @@ def test_a_long_epoch_is_saved_as_it_goes(command, undisturbed, tmp_path, monkey
 
     monkeypatch.setattr(loop, "save_checkpoint", noting)
     monkeypatch.setattr(loop, "_STEPS_BETWEEN_CHECKS", 2)
-    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", seconds)
+    monkeypatch.setattr(loop, "_LEAST_SECONDS_BETWEEN_CHECKPOINTS", seconds)
     assert main(command("sgn", tmp_path)) == 0
     monkeypatch.undo()
-    assert steps[:6] == [2, 4, 5, 7, 9, 10]
+    assert steps[:6] == saved
     assert_same_run(tmp_path, undisturbed("sgn"))
 
 

@@ -31,9 +31,13 @@ class _FusedCall:
         if not training or len(inputs.shape) not in (2, 4) or mask is not None:
             return self._stock_call(inputs, training=training, mask=mask)
         is_flat, channels = len(inputs.shape) == 2, inputs.shape[-1]
-        maps = tf.reshape(inputs, [-1, 1, 1, channels]) if is_flat else inputs
+        # oneDNN takes longer to set up than a dense layer takes to run, and leaves volumes alone.
         outputs, mean, unbiased_variance = tf.compat.v1.nn.fused_batch_norm(
-            maps, layer.gamma.value, layer.beta.value, epsilon=layer.epsilon, is_training=True
+            tf.reshape(inputs, [-1, 1, 1, 1, channels]) if is_flat else inputs,
+            layer.gamma.value,
+            layer.beta.value,
+            epsilon=layer.epsilon,
+            data_format="NDHWC" if is_flat else "NHWC",
         )
         count = tf.cast(tf.size(inputs) // channels, tf.float32)
         variance = unbiased_variance * (count - 1) / count

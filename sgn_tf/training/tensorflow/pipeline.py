@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.data.ops.map_op import _MapDataset
 
 from sgn_tf._util.errors import require
 from sgn_tf._util.quotas import first_of_each_class
@@ -110,11 +111,11 @@ def training_batches(
             for column, rank in zip(columns, (1, 1, 3), strict=True):
                 column.set_shape([None] * rank)
             shards = tf.data.Dataset.from_tensor_slices((starts, ends))
-            return shards.map(_as_written(lambda start, end: tuple(c[start:end] for c in columns)))
+            return _mapped_in_place(shards, lambda start, end: tuple(c[start:end] for c in columns))
 
         shards = tf.data.Dataset.counter(first_epoch).flat_map(_as_written(epoch_shards))
         shards_done = steps_done * len(starts) // (len(bounds) - 1)
-        return _loaded(shards.skip(shards_done), load)
+        return _loaded(shards.skip(shards_done), load, encoder)
 
     return _distributed(worker_batches, strategy)
 
@@ -140,7 +141,7 @@ class OrderedBatches:
 
         def worker_batches(worker: tf.distribute.InputContext) -> tf.data.Dataset:
             shards = tf.data.Dataset.from_tensor_slices(_shards(bounds, worker)).repeat()
-            return _loaded(shards, load)
+            return _loaded(shards, load, encoder)
 
         self.iterator = _distributed(worker_batches, strategy)
 
@@ -170,12 +171,19 @@ def _shards(bounds: np.ndarray, worker: tf.distribute.InputContext) -> tuple[np.
     return cuts[:, :-1].ravel().astype(np.int32), cuts[:, 1:].ravel().astype(np.int32)
 
 
-def _loaded(shards: tf.data.Dataset, load: Callable[..., Any]) -> tf.data.Dataset:
+def _loaded(shards: tf.data.Dataset, load: Callable[..., Any], encoder: Encoder) -> tf.data.Dataset:
     # Declared endless, a distributed iterator skips its per-step check for the end.
     endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
+    if len(encoder.shape) == 1:  # rows are only gathered, which is quicker than waking a thread
+        return untuned(_mapped_in_place(shards, load).apply(endless))
     at_once = min(os.cpu_count() or 1, _MOST_BATCHES_AT_ONCE)
     batches = shards.map(_as_written(load), num_parallel_calls=at_once, deterministic=True)
     return untuned(batches.apply(endless).prefetch(2))
+
+
+def _mapped_in_place(dataset: tf.data.Dataset, change: Callable[..., Any]) -> tf.data.Dataset:
+    """`map` hands even the least work to other threads, and has no public way to keep it."""
+    return _MapDataset(dataset, _as_written(change), use_inter_op_parallelism=False)
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import keras
@@ -39,9 +40,9 @@ def compile_steps(trainer: Trainer, batches: Iterator[Any]) -> TakeSteps:
             ema.on_train_batch_end(None)
         return strategy.experimental_local_results(sums)[0]
 
-    step = tf.function(one_step, autograph=False).get_concrete_function(batches)
     if not _loops_in_graph(trainer):
-        return lambda _: step(batches)
+        alone = tf.function(one_step, autograph=False).get_concrete_function(batches)
+        return lambda _: alone(batches)
 
     def many_steps(iterator: Iterator[Any], count: tf.Tensor) -> dict[str, tf.Tensor]:
         def body(done: tf.Tensor, totals: dict[str, tf.Tensor]) -> tuple[Any, Any]:
@@ -51,8 +52,27 @@ def compile_steps(trainer: Trainer, batches: Iterator[Any]) -> TakeSteps:
         _, totals = tf.while_loop(lambda n, _: n < count, body, (0, zeros), parallel_iterations=1)
         return totals
 
-    steps = tf.function(many_steps, autograph=False).get_concrete_function(batches, tf.constant(1))
-    return lambda count: steps(batches, tf.constant(count))
+    with _in_one_thread(trainer):
+        step = tf.function(one_step, autograph=False).get_concrete_function(batches)
+        steps = tf.function(many_steps, autograph=False).get_concrete_function(
+            batches, tf.constant(1)
+        )
+
+    def take_steps(count: int) -> dict[str, tf.Tensor]:
+        with _in_one_thread(trainer):
+            return steps(batches, tf.constant(count))
+
+    return take_steps
+
+
+def _in_one_thread(trainer: Trainer) -> AbstractContextManager[None]:
+    """Handing tiny operations to other threads takes longer than running them one by one.
+
+    A large one still uses every core. This executor cannot span devices.
+    """
+    if trainer.settings.jit_compile or tf.config.get_visible_devices("GPU"):
+        return nullcontext()
+    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
 
 
 def _loops_in_graph(trainer: Trainer) -> bool:
