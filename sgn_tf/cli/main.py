@@ -5,9 +5,12 @@ heavy before its arguments are checked, so that `--help` and a mistyped path ans
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -29,6 +32,9 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    # No row repeats in a batch, so a GPU writes per-example state deterministically as it is.
+    os.environ.setdefault("TF_DISABLE_SCATTER_OP_DETERMINISM", "1")
+    atexit.register(gc.freeze)  # or Python ends by searching all of TensorFlow for garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A class's name need not fit the console's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
