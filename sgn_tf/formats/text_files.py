@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from sgn_tf._util.decoding import decode
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.progress import log
 from sgn_tf.formats import sheets
@@ -23,14 +24,14 @@ def decoded(path: Path) -> str:
         while block := file.read(_BLOCK_BYTES):
             contents.write(block)
             sheets.require_within_limit(contents.tell(), path)
-    return _checked(contents.getvalue(), path).unicode_markup or ""
+    return _checked(contents.getvalue(), path)[0]
 
 
 def beginning(path: Path) -> str:
     """Enough to tell which tool wrote the file. Reading it will name any fault."""
     try:
         with _opened(path) as file:
-            return _decoded(_block(file) or b" ").unicode_markup or ""
+            return decode(_block(file))[0]
     except (OSError, SgnError):
         return ""
 
@@ -41,7 +42,7 @@ def opened_text(path: Path) -> Iterator[IO[str]]:
     with _opened(path) as file:
         sample = next((b for b in iter(lambda: _block(file), b"") if not b.isascii()), b" ")
         file.seek(0)
-        encoding = str(_checked(sample, path).original_encoding)
+        _, encoding = _checked(sample, path)
         # Without their byte order, these names also pass over the byte-order mark.
         encoding = {"utf-8": "utf-8-sig"}.get(
             encoding, encoding.removesuffix("le").removesuffix("be")
@@ -69,21 +70,15 @@ def _block(file: IO[bytes]) -> bytes:
     return bytes(block)
 
 
-def _decoded(contents: bytes) -> Any:
-    from bs4 import UnicodeDammit
-
-    return UnicodeDammit(contents, user_encodings=["utf-8", "windows-1252"])
-
-
-def _checked(contents: bytes, path: Path) -> Any:
+def _checked(contents: bytes, path: Path) -> tuple[str, str]:
     require(contents, f"{path} is empty.")
-    found = _decoded(contents)
+    text, encoding = decode(contents)
     require(
-        "\0" not in (found.unicode_markup or ""),
+        "\0" not in text,
         f"{path} is not a text file in UTF-8: it holds NUL characters. Save it in UTF-8.",
     )
-    if not (encoding := str(found.original_encoding)).startswith("utf"):
+    if not encoding.startswith("utf"):
         log.warning(
             f"Reading {path} as {encoding.title()}. If its text looks wrong, save it as UTF-8."
         )
-    return found
+    return text, encoding

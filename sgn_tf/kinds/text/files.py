@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sgn_tf._util.decoding import decode
 from sgn_tf._util.errors import require, some
 from sgn_tf.data.dataset import Skipped
 from sgn_tf.kinds.images import pixels
@@ -48,15 +49,11 @@ def read_text_files(
 
 
 def _read(path: Path) -> str:
-    from bs4 import UnicodeDammit
-
     if path.suffix.lower() != SUFFIX:
         raise ValueError(f"not a {SUFFIX} file")
     if path.stat().st_size > _MOST_BYTES:
         raise ValueError(f"larger than {_MOST_BYTES >> 20} MB")
-    contents = path.read_bytes() or b" "  # the library takes an empty text for a failure
-    decoded = UnicodeDammit(contents, user_encodings=["utf-8", "windows-1252"])
-    text = decoded.unicode_markup or ""
+    text, _ = decode(path.read_bytes())
     if "\0" in text:
         raise ValueError("not a text")
     return text.replace("\r\n", "\n").strip()
