@@ -113,7 +113,12 @@ def statistics(values: np.ndarray, per_last_axis: bool) -> dict[str, Any]:
     return {"mean": mean.tolist(), "deviation": deviation.tolist()}
 
 
-def array_reader(values: np.ndarray) -> Reader:
+def on_host(values: np.ndarray | tf.Tensor) -> tf.Tensor:
+    """An array is copied, and a tensor is not."""
     with tf.device("CPU"):
-        stored = tf.constant(values)
+        return tf.convert_to_tensor(values)
+
+
+def array_reader(values: np.ndarray | tf.Tensor) -> Reader:
+    stored = on_host(values)
     return lambda positions: tf.cast(tf.gather(stored, positions), tf.float32)

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sgn_tf._util.errors import require
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.kinds.encoder import Encoder, Reader, array_reader
+from sgn_tf.kinds.encoder import Encoder, Reader, array_reader, on_host
 from sgn_tf.kinds.tables.column_values import FREE_TEXT
 from sgn_tf.kinds.tables.encoder import TableEncoder, input_names
 from sgn_tf.kinds.text.inputs import Texts, sizes, strings_of
@@ -144,29 +144,30 @@ class TextEncoder(Encoder):
         row = tf.ensure_shape(tf.concat(blocks, axis=1), [None, *self.shape])
         return (row - self._arrays["centre"]) * self._arrays["scale"]
 
-    def _vectors(self, inputs: Inputs) -> dict[str, np.ndarray]:
+    def _vectors(self, inputs: Inputs) -> dict[str, Any]:
         blocks = {"ngrams": self._ngram_vectors(inputs)}
         if not self.model:
             return blocks
         sentences = self._sentences.vectors(strings_of(inputs, self.columns).ravel())
         return {"sentences": sentences.reshape(len(inputs), -1), **blocks}
 
-    def _ngram_vectors(self, inputs: Inputs) -> np.ndarray:
+    def _ngram_vectors(self, inputs: Inputs) -> tf.Tensor:
         if inputs not in self._known_ngrams:
-            self._known_ngrams[inputs] = self._ngrams.vectors(strings_of(inputs, self.columns))
+            vectors = self._ngrams.vectors(strings_of(inputs, self.columns))
+            self._known_ngrams[inputs] = on_host(vectors)
         return self._known_ngrams[inputs]
 
     def _sampled_blocks(self, texts: Texts) -> dict[str, np.ndarray]:
         count = min(len(texts), _ROWS_FOR_STATISTICS)
         sample = texts.take(np.linspace(0, len(texts) - 1, count).astype(int))
-        blocks = self._vectors(sample)
+        blocks = {name: np.asarray(block) for name, block in self._vectors(sample).items()}
         if self._others:
             blocks["others"] = self._others.reader(sample)(tf.range(count)).numpy()
         return blocks
 
     @cached_property
-    def _known_ngrams(self) -> WeakKeyDictionary[Inputs, np.ndarray]:
-        """Training and an audit read the same rows several times."""
+    def _known_ngrams(self) -> WeakKeyDictionary[Inputs, tf.Tensor]:
+        """Training and an audit read the same rows several times. All readers share a tensor."""
         return WeakKeyDictionary()
 
     @property
