@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import shlex
 import textwrap
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from sgn_tf._util.commands import command_line
 from sgn_tf._util.errors import require
 from sgn_tf._util.files import write_json
 from sgn_tf.cli.flags import add_training_flags, read_job
@@ -46,6 +47,8 @@ def run(arguments: argparse.Namespace) -> None:
         baseline = plain.run(dataset, folder, overwrite=arguments.overwrite, more_epochs=more)
     if Cluster(default_strategy()).is_chief:
         _report(dataset.read_as(fitted.options.reading), fitted, baseline, run_dir)
+        for title, words in _next_steps(dataset.options, run_dir).items():
+            print(f"{title + ':':<18} {command_line(*words, plugins=recipe.plugins)}")
 
 
 def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: Path) -> None:
@@ -65,13 +68,21 @@ def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: 
     paragraphs.append(advice.describe_noise(estimated_noise(dataset, fitted)))
     parts = [part.inputs for part in (dataset.train, dataset.validation) if part]
     paragraphs += fitted.plan.architecture.encoder.remarks(parts)
-    place = shlex.quote(str(run_dir))
     print(
         "\n" + advice.accuracy_table({name: model.metrics for name, model in models.items()}),
         *(textwrap.fill(paragraph, 90) for paragraph in paragraphs),
-        f"Learning curves:   {run.curves}\n"
-        f"List wrong labels: sgn audit --run-dir {place}\n"
-        f"Label new data:    sgn predict {place} INPUT --output predictions.csv\n"
-        f"Serve the model:   sgn export {place}",
+        f"Learning curves:   {run.curves}",
         sep="\n\n",
     )
+
+
+def _next_steps(options: Mapping[str, Any], run_dir: Path) -> dict[str, list[object]]:
+    steps: dict[str, list[object]] = {"List wrong labels": ["audit", "--run-dir", run_dir]}
+    if not options.get("layout"):  # `predict` reads no published dataset's layout
+        flags = [
+            f"--{name.replace('_', '-')}={options[name]}"
+            for name in ("image_root", "sheet")
+            if options.get(name)
+        ]
+        steps["Label any data"] = ["predict", run_dir, options["data"], *flags]
+    return steps | {"Serve the model": ["export", run_dir]}

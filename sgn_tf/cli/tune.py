@@ -2,10 +2,11 @@
 
 import argparse
 import ast
+import functools
 import hashlib
-import shlex
 from typing import Any
 
+from sgn_tf._util.commands import command_line
 from sgn_tf._util.errors import require
 from sgn_tf._util.validation import check_number
 from sgn_tf.cli.flags import add_training_flags, read_job
@@ -45,12 +46,13 @@ def run(arguments: argparse.Namespace) -> None:
     best, directory = result.best, SearchDirectory(path)
     rows = len(dataset.validation or ())
     test = "" if best.test_accuracy is None else f"; test accuracy {best.test_accuracy:.4f}"
+    command = functools.partial(command_line, plugins=recipe.plugins)
     print(
         f"\nBest of {len(result.trials)} trials: {describe(best.settings)}\n"
         f"Score {best.score:.4f} on {rows:,} given validation labels{test}\n"
         f"Trials:      {directory.table}, {directory.picture}\n"
-        f"Train again: sgn train --config {shlex.quote(str(directory.best_config))}\n"
-        f"Export:      sgn export {shlex.quote(str(directory.path))}"
+        f"Train again: {command('train', '--config', directory.best_config)}\n"
+        f"Export:      {command('export', directory.path)}"
     )
 
 
