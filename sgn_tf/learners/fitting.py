@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from sgn_tf.learners.kernel import fit_kernel
+from sgn_tf.learners.mixture import fit_mixture
 from sgn_tf.learners.problem import Learned, Problem, deal_folds
-from sgn_tf.learners.ridge import fit_linear, fit_main_axes
+from sgn_tf.learners.ridge import fit_linear
 from sgn_tf.learners.trees import Trees, fit_rotated_trees, fit_trees
 
 # Each gives None for a problem that does not suit it.
@@ -17,7 +18,8 @@ LEARNERS: dict[str, Callable[[Problem], Learned | None]] = {
     "trees": fit_trees,
     "rotated trees": fit_rotated_trees,
     "linear": fit_linear,
-    "main axes": fit_main_axes,
+    "mixture": fit_mixture,
+    "round mixture": functools.partial(fit_mixture, round_steps=4),
     "kernel": fit_kernel,
     "narrow kernel": functools.partial(fit_kernel, sharpness=4.0),
 }

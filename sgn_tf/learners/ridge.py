@@ -14,7 +14,6 @@ from sgn_tf.learners.problem import Learned, Matrix, Problem
 _PENALTIES = np.geomspace(1e-2, 1e3, 11, dtype=np.float32)
 _ROWS_TO_CHOOSE_BY = 3_000
 _WIDEST_SOLVED_DIRECTLY = 1_100
-_MOST_ROWS_FOR_AXES = 500
 _MOST_STEPS = 12
 _CELLS_AT_ONCE = 10_000_000
 
@@ -33,17 +32,6 @@ def fit_linear(problem: Problem) -> Learned:
     if x.shape[1] > _WIDEST_SOLVED_DIRECTLY:
         return _by_conjugate_gradients(problem)
     return Learned(*solve_ridge(x.toarray() if sparse.issparse(x) else x, problem))
-
-
-def fit_main_axes(problem: Problem) -> Learned | None:
-    """On as many principal axes as classes, which few and noisy rows can still weigh."""
-    x, classes = problem.x, problem.num_classes
-    if x.shape[0] > _MOST_ROWS_FOR_AXES or not classes < x.shape[1] <= _WIDEST_SOLVED_DIRECTLY:
-        return None
-    x = x.toarray() if sparse.issparse(x) else x
-    axes = np.linalg.eigh(np.cov(x.T))[1][:, -classes:].astype(np.float32)
-    held_out, linear = solve_ridge(x @ axes, problem)
-    return Learned(held_out, Linear(axes @ linear.weights, linear.bias))
 
 
 def solve_ridge(features: np.ndarray, problem: Problem) -> tuple[np.ndarray, Linear]:

@@ -69,3 +69,14 @@ def test_folds_keep_groups_whole_and_share_out_each_class(groups, seed):
     assert all(len(set(folds[groups == group])) == 1 for group in groups)
     for label in set(labels):
         assert np.ptp(np.bincount(deal_folds(labels, 5, seed)[labels == label], minlength=5)) <= 1
+
+
+def test_mixtures_find_clusters_that_very_noisy_labels_only_hint_at():
+    accuracies = []
+    for seed in range(5):
+        x, truth = clusters(200, 2, 12, seed)
+        labels = truth ^ (np.random.default_rng(seed).random(200) < 0.35)
+        found = fit_learners(Problem(x, labels, 2), ["linear", "mixture", "round mixture"])
+        accuracies.append([np.mean(one.held_out.argmax(1) == truth) for one in found.values()])
+    linear, *mixtures = np.mean(accuracies, axis=0)
+    assert min(mixtures) > 0.99 > linear
