@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from sgn_tf._util.lazy import each
 from sgn_tf.auditing.evidence import Evidence
@@ -19,11 +19,12 @@ from sgn_tf.learners.stack import Stack, fit_stack
 _LOGITS_AT_ONCE = 2_000_000
 # Judges know something if they explain the labels better than the classes' shares do: by more
 # than chance could, in nats over all rows, and by this share of the labels' entropy.
-_LEAST_GAIN, _LEAST_SHARE_EXPLAINED = 2.5, 0.005
+_LEAST_GAIN, _LEAST_SHARE_EXPLAINED = 3.5, 0.005
 _CLEAR_LEAD = 0.05
 WEAK, WIDE_OVERLAP = 0.7, 0.3
-# With a wide overlap, a model that misses this many of its surest rows is only guessing.
-_GUESSING = 0.45
+# With a wide overlap, a model that misses this many of its surest rows is only guessing. One
+# that is unsure as well is so at the lower share.
+_GUESSING, _GUESSING_IF_WEAK = 0.45, 0.35
 _FEW_ROWS = 500
 
 
@@ -94,7 +95,8 @@ def weigh(
         priors.append(Opinions.of([logits], given))
         posteriors.append(Opinions.of([logits + np.log(chances + np.float32(1e-12))], given))
         prior = softmax(logits, axis=1)
-        totals[0] += np.log((prior * chances).sum(axis=1) + 1e-12).sum(dtype=float)
+        plain = log_softmax((stack.as_given or stack).logits(own), axis=1)
+        totals[0] += np.take_along_axis(plain, given[:, None], 1).sum(dtype=float)
         totals[1] += prior.max(axis=1).sum(dtype=float)
         totals[2:] += [np.sum(v.argmax(axis=1) == given) for v in (prior @ stack.transitions, *own)]
     sizes = np.bincount(labels)
@@ -102,7 +104,9 @@ def weigh(
     knows = bool(totals[0] + entropy > max(_LEAST_GAIN, _LEAST_SHARE_EXPLAINED * entropy))
     opinions = Opinions.joined(priors), Opinions.joined(posteriors), None
     figures = float(totals[2:].max() / rows), float(totals[1] / rows)
-    if surest_half(opinions[0]).disagrees.mean() > _GUESSING:
+    if surest_half(opinions[0]).disagrees.mean() > (
+        _GUESSING_IF_WEAK if figures[1] < WEAK else _GUESSING
+    ):
         knows = knows and overlap(opinions[0]) < WIDE_OVERLAP
     return stack, Hearing(*opinions, *figures, knows, 0.0, "", [])
 

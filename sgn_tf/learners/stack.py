@@ -7,7 +7,7 @@ the softmax alone is the probability of the true class.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -20,7 +20,10 @@ _MOST_ROWS, _MOST_LOGITS = 20_000, 1_000_000
 # Precisions of the priors on the weights of standardised logits, and on the bias.
 _WEIGHT_PRECISION, _BIAS_PRECISION = 3.0, 3.0
 # Of the prior that the weights are alike. It holds for few rows, which would pick by chance.
-_EVEN_PRECISION, _FEW_ROWS = 30.0, 500
+_EVEN_PRECISION, _FEW_ROWS = 10.0, 500
+# Noise is cut by this share if that gains these nats, and these for each row. Once the estimate
+# has proved too high, this share of such a gain is enough for a further cut.
+_CUT, _TELLING_GAIN, _TELLING_GAIN_PER_ROW, _FURTHER = 0.35, 2.0, 0.001, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Stack:
     weights: np.ndarray  # [J]
     bias: np.ndarray  # [K]
     transitions: np.ndarray  # [K, K]; P(given label | true class), by rows
+    as_given: Stack | None = None  # the fit that takes every label for right
 
     def logits(self, parts: Sequence[np.ndarray]) -> np.ndarray:
         """Logits of the true class."""
@@ -43,12 +47,15 @@ def fit_stack(
     """`parts` holds each model's held-out logits [N, K]. `verified` marks labels known as right.
 
     The transitions are not fitted by likelihood: models that learned from noisy labels already
-    hold the noise, so the likelihood is as high with none.
+    hold the noise, so the likelihood is as high with none. But it does show an estimate that is
+    too high. A class that lies between two others is never predicted surely, which passes for
+    noise, yet that noise would also put the one neighbour's label beside the other neighbour.
     """
     rows, classes = parts[0].shape
     verified = np.zeros(rows, bool) if verified is None else verified
     some = np.random.default_rng(0).permutation(rows)[: min(_MOST_ROWS, _MOST_LOGITS // classes)]
-    sample = np.array([part[some] for part in parts], np.float64)
+    own, identity = [part[some] for part in parts], np.eye(classes, dtype=np.float32)
+    sample = np.array(own, np.float64)
     sample -= sample.mean(axis=2, keepdims=True)
     centres = sample.mean(axis=1)
     sample -= centres[:, None]
@@ -60,19 +67,45 @@ def fit_stack(
     precisions = np.repeat([_WEIGHT_PRECISION, _BIAS_PRECISION * firmness], [len(parts), classes])
     values = np.concatenate([np.full(len(parts), 1 / len(parts)), np.zeros(classes)])
 
-    def refitted(transitions: np.ndarray) -> Stack:
-        chances = transitions.T[labels[some]]
-        chances[verified[some]] = labels[some][verified[some], None] == np.arange(classes)
-        values[:] = _likeliest(values, sample, usual_bias, chances, precisions)
-        weights, bias = np.split(values, [len(parts)])
-        return Stack(
-            weights / spreads, usual_bias + bias - weights / spreads @ centres, transitions
-        )
+    def chances(transitions: np.ndarray) -> np.ndarray:
+        return np.where(verified[some, None], identity[labels[some]], transitions.T[labels[some]])
 
-    stack = refitted(np.eye(classes, dtype=np.float32))
+    def refitted(transitions: np.ndarray) -> Stack:
+        values[:] = _likeliest(values, sample, usual_bias, chances(transitions), precisions)
+        weights, bias = values[: len(parts)] / spreads, values[len(parts) :]
+        return Stack(weights, usual_bias + bias - weights @ centres, transitions)
+
+    def fit_of(stack: Stack) -> tuple[float, np.ndarray]:
+        """The log-likelihood, and its slope as each class's noise falls."""
+        prior, noisy = softmax(stack.logits(own), axis=1), chances(stack.transitions)
+        likelihood = (prior * noisy).sum(axis=1, keepdims=True, dtype=float) + 1e-300
+        return np.log(likelihood).sum(), (prior * (chances(identity) - noisy) / likelihood).sum(0)
+
+    stack = as_given = refitted(identity)
     for _ in range(_ROUNDS):
         stack = refitted(estimate_transitions(stack.logits(parts), labels, verified))
-    return stack
+    least = telling = _TELLING_GAIN + _TELLING_GAIN_PER_ROW * len(some)
+    unchecked, learned = ~verified[some], softmax(as_given.logits(own), axis=1)
+    misfit = _misfit(learned[unchecked], stack.transitions, labels[some][unchecked])
+    # On few rows, a flexible model gains as much by chance.
+    while rows > _FEW_ROWS and misfit > telling:
+        fit, slopes = fit_of(stack)
+        cuts = np.float32(_CUT) * (slopes > 0)[:, None]
+        cleaner = refitted(stack.transitions + cuts * (identity - stack.transitions))
+        if not fit_of(cleaner)[0] - fit > least:
+            break
+        stack, least = cleaner, _FURTHER * telling
+    return replace(stack, as_given=as_given)
+
+
+def _misfit(learned: np.ndarray, transitions: np.ndarray, labels: np.ndarray) -> float:
+    """The nats that probabilities of the given labels lose if they must allow for this noise.
+
+    It is about 0 if they have learned it, since undoing it then leaves none of them negative.
+    """
+    true = np.linalg.lstsq(transitions.T, learned.T)[0].T.clip(0)
+    allowing = true / true.sum(axis=1, keepdims=True) @ transitions
+    return float(np.log((learned + 1e-9) / (allowing + 1e-9))[np.arange(len(labels)), labels].sum())
 
 
 def _likeliest(

@@ -45,3 +45,12 @@ def test_verified_rows_do_not_hide_the_noise_of_the_others():
     verified = np.arange(len(true)) % 2 == 0
     stack = fit_stack([logits], np.where(verified, true, labels), verified)
     np.testing.assert_allclose(stack.transitions, MATRICES["even"], atol=0.05)
+
+
+def test_a_class_between_two_others_is_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=2000)
+    labels = np.digitize(scores + 0.55 * rng.normal(size=2000), [-0.6, 0.6])
+    logits = np.outer(scores, [-3.3, 0, 3.3]) + np.array([0, 1.9, 0])
+    assert np.mean(labels[np.abs(scores) < 0.15] != 1) > 0.2
+    assert fit_stack([logits], labels).transitions.diagonal().min() > 0.93
