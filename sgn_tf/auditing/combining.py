@@ -1,15 +1,20 @@
 """Turns what the judges said into the odds that each label is wrong."""
 
 import numpy as np
+from scipy.special import log_softmax, logsumexp
 
 from sgn_tf.auditing.hearing import WEAK, Hearing
 from sgn_tf.estimates.opinions import Opinions
-from sgn_tf.estimates.transitions import Transitions, suspected_share
+from sgn_tf.estimates.transitions import Transitions, overlap, suspected_share
 
-_NETWORK_SHARE = 0.6
+_NETWORK_SHARE = 0.75
 _MIX_UP_WEIGHT, _SHARPNESS = 0.75, 1.25
 _BOLDEST = 0.9  # the most that the bolder reading counts
 _CAUTION = 12.0
+# Without a network, the judges' doubts count only if they seldom err: between these, less and less.
+_OVERLAPS = (0.1, 0.2)
+# Below the first clarity a row is vague. The bolder reading lifts it to these log-odds at most.
+_CLARITIES, _VAGUE_ODDS = (0.15, 0.35), -1.0
 
 
 def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
@@ -25,19 +30,36 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
     if not heard.knows or not (judge := heard.prior or heard.network):
         return None
     suspected = heard.suspected
-    if suspected is None:
-        suspected = suspected_share(heard.network or judge, num_classes)
-    if heard.prior and heard.network:
-        judge = heard.prior.mixed(heard.network, _NETWORK_SHARE)
-    if (found := heard.posterior) is None:
-        return _flagging(_by_bayes(judge, num_classes), suspected)
-    skill, safe = heard.skill, float(found.disagrees.mean())
+    if heard.prior is None or (safe := heard.posterior) is None:
+        share = suspected_share(judge, num_classes) if suspected is None else suspected
+        return _flagging(_by_bayes(judge, num_classes), share)
+    found, skill = safe, heard.skill
     if (share := _BOLDEST * skill * max(heard.plainness, heard.fewness)) > 0.001:
-        found = found.mixed(_flagging(_by_bayes(judge, num_classes), suspected), share)
-    if heard.plainness == 1:
-        found = _flagging(found, safe + skill * (suspected - safe))
+        if suspected is None:
+            sound = np.interp(overlap(judge), _OVERLAPS, [1, 0])
+            suspected = sound * suspected_share(judge, num_classes)
+        suspected = max(suspected, float(safe.disagrees.mean()))
+        judge = judge.mixed(heard.network, _NETWORK_SHARE) if heard.network else judge
+        found = safe.mixed(_flagging(_by_bayes(judge, num_classes), suspected), share)
+        if heard.plainness == 1:
+            flagged = found.disagrees.mean()
+            found = _flagging(found, flagged + skill * (suspected - flagged))
+        found = _sparing_vague(found, safe, heard.prior)
     # A weak model errs even on its surest rows, and those errors have been counted as noise.
     return found._replace(leads=found.leads - _CAUTION * max(WEAK - heard.sureness, 0))
+
+
+def _sparing_vague(found: Opinions, safe: Opinions, prior: Opinions) -> Opinions:
+    """Some inputs show no class, such as a ticket that says "help". Any suggestion is a guess.
+
+    A row's clarity is 0 if its likeliest class is no likelier than on any row, and 1 if certain.
+    """
+    sizes = np.bincount(prior.labels, minlength=prior.rivals.max() + 1) + 1
+    likeliest = log_softmax(np.pad(prior.leads, [(0, 0), (0, 1)]), axis=1).max(axis=1)
+    clarity = 1 - likeliest / np.log(sizes / sizes.sum())[prior.predicted]
+    excess = logsumexp(found.leads, axis=1) - logsumexp(safe.leads, axis=1).clip(_VAGUE_ODDS)
+    cuts = np.interp(clarity, _CLARITIES, [1, 0]) * excess.clip(0)
+    return found._replace(leads=found.leads - cuts[:, None].astype(np.float32))
 
 
 def _by_bayes(judge: Opinions, num_classes: int) -> Opinions:

@@ -58,6 +58,7 @@ def summarize_audit(
         "detection": _detection(verdicts, labels, clean_labels),
         "noise_range": list(verdicts.noise_range),
         "held_out_accuracy": verdicts.accuracy,
+        "weak_model": verdicts.is_weak,
         "majority_share": float(sizes.max() / len(labels)),
         "verdicts": dict(zip(VERDICTS, counts.tolist(), strict=True)),
         "spot_check_done": verdicts.spot_check_done,
@@ -111,6 +112,8 @@ def _describe_rate(summary: Record) -> str:
         return f"Noise rate, by the spot check: {rate:.1%} (95% interval {limits})"
     if summary["verdicts"]["unjudged"] > summary["rows"] / 2:
         return "Estimated noise rate: unknown"
+    if summary["weak_model"]:  # its estimate can be far too low, and would pass for a clean bill
+        return f"Estimated noise rate: uncertain, anywhere from {limits}"
     return f"Estimated noise rate: {rate:.1%} (range {limits})"
 
 

@@ -6,9 +6,12 @@ import pytest
 from scipy.special import softmax
 
 from sgn_tf import audit_labels
+from sgn_tf.auditing.combining import beliefs
+from sgn_tf.auditing.hearing import weigh
 from sgn_tf.auditing.judges.network import has_memorised
 from sgn_tf.auditing.spot_check import SpotCheck
 from sgn_tf.cli.main import main
+from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.learners.fitting import fit_learner
 from sgn_tf.learners.patches import Patches
 from sgn_tf.learners.problem import Problem
@@ -56,6 +59,38 @@ def test_of_the_rows_with_a_probability_near_p_about_p_are_wrong():
     assert (rows.flagged == (rows.verdict == "wrong")).all()
     left = np.mean(rows.suggested_label.where(rows.flagged, rows.label) != true)
     assert left < min(0.55 * wrong.mean(), np.mean(chances.argmax(axis=1) != true))
+
+
+def as_pictures(labels, probabilities):
+    """As inputs that show their class."""
+    inputs = np.random.default_rng(2).normal(size=(len(labels), 64))
+    audit = audit_labels(inputs, labels=labels, probabilities=probabilities)
+    return audit, audit.to_frame().sort_values("row")
+
+
+def test_held_out_mistakes_on_pictures_are_not_flagged_without_a_network():
+    true, _, chances = world(0, 600)
+    assert np.mean(chances.argmax(axis=1) != true) > 0.12
+    assert as_pictures(true, chances)[1].flagged.mean() < 0.01
+
+
+def test_inputs_that_show_no_class_get_no_flag_however_the_network_doubts_them():
+    true, labels, chances = world(0.1, 1500, gap=4)
+    is_vague = np.arange(1500) < 400
+    chances[is_vague] = np.random.default_rng(1).dirichlet([3000] * 3, 400)
+    heard = weigh([np.log(chances)], labels)[1]
+    guesses = np.where(is_vague[:, None], [3.0, 0, 0], np.log(chances))
+    network = Opinions.of([guesses], labels)
+    heard = heard._replace(network=network, suspected=network.disagrees.mean(), plainness=1.0)
+    flagged = beliefs(heard, 3).disagrees
+    assert not flagged[is_vague].any()
+    assert np.mean(flagged[~is_vague] == (labels != true)[~is_vague]) > 0.99
+
+
+def test_a_weak_model_gives_a_range_and_no_single_rate():
+    _, labels, chances = world(0.1, gap=1)
+    report = str(audited(labels, chances)[0])
+    assert "noise rate: uncertain, anywhere from" in report and "The model is weak" in report
 
 
 @pytest.mark.parametrize("varies", [False, True])
