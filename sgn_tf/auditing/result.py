@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sgn_tf._util.files import write_csv, write_json
+from sgn_tf._util.files import escape_cell, write_cells, write_csv, write_json
 from sgn_tf._util.validation import check_choice
 from sgn_tf.auditing.checks.health import Health
 from sgn_tf.auditing.decisions import Decision
@@ -150,4 +150,12 @@ def _write_table(path: Path, table: Mapping[str, list[Any]]) -> None:
     if "flagged" in columns:
         columns["flagged"] = ["true" if flag else "false" for flag in columns["flagged"]]
         columns["probability"] = [None if math.isnan(p) else p for p in columns["probability"]]
-    write_csv(path, list(columns), zip(*columns.values(), strict=True))
+    write_cells(path, columns, zip(*map(_escaped, columns.values()), strict=True))
+
+
+def _escaped(column: list[Any]) -> Iterable[Any]:
+    """Most columns hold few distinct values, or numbers alone."""
+    if not any(issubclass(kind, str) for kind in set(map(type, column))):
+        return column
+    changed = {cell: safe for cell in set(column) if (safe := escape_cell(cell)) is not cell}
+    return map(changed.get, column, column)

@@ -17,10 +17,14 @@ _PRIOR_ROWS = 10
 # In counting suspects, the confusions of the easier rows say little about the harder ones.
 _CONFUSION_WEIGHT = 0.15
 _LEAST_RUNNER_UP_SHARE = 0.2
+# A sample of this size tells as much as a million rows.
+_MOST_ROWS = 200_000
 
 
 def surest_half(opinions: Opinions) -> Opinions:
     """Taken within each predicted class, so that hard classes count as much as easy ones."""
+    if (rows := len(opinions.labels)) > _MOST_ROWS:
+        opinions = opinions.take(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
     predicted, order = opinions.predicted, np.argsort(-opinions.sureness, kind="stable")
     return opinions.take(first_of_each_class(order, predicted, np.bincount(predicted) / 2))
 

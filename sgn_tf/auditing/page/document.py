@@ -20,6 +20,7 @@ _PREVIEWS_PER_BLOCK = 200
 _MOST_LARGER_PICTURES = 2000
 _MOST_LARGER_BYTES = 15_000_000
 _STYLES = ("base.css", "frame.css", "list.css", "detail.css", "charts.css", "dialogs.css")
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 _ASSETS = resources.files(__package__)
 
 
@@ -76,7 +77,7 @@ def _blocks(items: Iterable[Any], count: int) -> Iterator[list[str]]:
 
 def _json(value: Any) -> str:
     # Without "<" and "&", no text can be taken for markup.
-    text = json.dumps(value, separators=(",", ":"))
+    text = _COMPACT.encode(value)
     return text.replace("<", "\\u003c").replace("&", "\\u0026")
 
 
