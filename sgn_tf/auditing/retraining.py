@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from sgn_tf._util.commands import command_line
 from sgn_tf.data.options import OPTIONS, ReadOptions
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.settings import ModelOptions, Training
@@ -33,8 +33,11 @@ def training_command(run: RunDirectory, reading: Mapping[str, Any]) -> str:
         for name, value in _changed(request.get(group, {}), asdict(settings())):
             if name != "seed":
                 words += _flag(name, value) if name in _FLAGS else _binding(owner, name, value)
-    words += [word for plugin in record.get("plugins", ()) for word in _flag("plugin", plugin)]
-    return shlex.join(["sgn", "train", *words])
+    return command_line("train", *words, plugins=plugins_of(run))
+
+
+def plugins_of(run: RunDirectory) -> list[str]:
+    return run.read_record().get("plugins", []) if run.record.exists() else []
 
 
 def _data_words(reading: Mapping[str, Any], seed: int) -> Iterator[str]:

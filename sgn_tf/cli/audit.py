@@ -6,10 +6,10 @@ import argparse
 import hashlib
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sgn_tf._util.commands import command_line
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.files import to_json
 from sgn_tf._util.paths import existing_path
@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         audit, run = _by_training(arguments, run, files)
     if audit:
-        _report(audit, run)
+        _report(audit, run, is_repeat=bool(files))
 
 
 def _by_training(
@@ -168,7 +168,9 @@ def _read_again(run: RunDirectory, data: dict[str, Any], is_own: bool) -> Datase
     return dataset
 
 
-def _report(audit: LabelAudit, run: RunDirectory) -> None:
+def _report(audit: LabelAudit, run: RunDirectory, is_repeat: bool) -> None:
+    from sgn_tf.auditing.retraining import plugins_of
+
     summary, width = audit.summary, max(map(len, _FILES.values()))
     print(f"\n{audit}\n")
     if skipped := summary["skipped"]:
@@ -177,8 +179,10 @@ def _report(audit: LabelAudit, run: RunDirectory) -> None:
         if (run.audit / name).exists() and (name != "issues.csv" or summary["issues"]):
             print(f"{title:<{width}} {run.audit / name}")
     if not summary["spot_check_done"] and (rows := len(audit.to_frame("spot_check"))):
+        words = "audit", "--run-dir", run.path, "--decisions", "decisions.csv"
+        again = f"run: {command_line(*words, plugins=plugins_of(run))}"
         print(
             f"\nTo measure the noise rate, decide the {rows} rows of the page's spot check, "
-            "download the\ndecisions and run: "
-            f"sgn audit --run-dir {shlex.quote(str(run.path))} --decisions decisions.csv"
+            "download the\ndecisions and",
+            "repeat this audit." if is_repeat else again,
         )

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import math
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sgn_tf._util.commands import command_line
 from sgn_tf.auditing.decisions import Decision
 from sgn_tf.auditing.decisions.spelling import label_cells
 from sgn_tf.auditing.page.document import write_html
 from sgn_tf.auditing.page.lists import Rows, Tables, by_urgency, row_groups, row_lists
 from sgn_tf.auditing.page.shown import Shown
 from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.auditing.retraining import plugins_of
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.runs.directory import RunDirectory
 
@@ -142,7 +143,7 @@ def _annotators(tables: Tables) -> list[tuple[str, int, float]]:
 
 def _commands(run: RunDirectory, record: AuditRecord) -> dict[str, str]:
     """They name the run by its whole path, so that they work in any folder."""
-    start = f"sgn audit --run-dir {shlex.quote(str(run.path.resolve()))}"
+    start = "audit", "--run-dir", run.path.resolve()
     source = Path(record.source or "")
     found = record.source_format() if source.exists() else None
     suffixes = (found and found.copies) or (".csv",)
@@ -150,6 +151,6 @@ def _commands(run: RunDirectory, record: AuditRecord) -> dict[str, str]:
     # A second round must not advise writing over the copy that it audits.
     name = f"{source.stem}-2" if source.stem.startswith("corrected") else "corrected"
     return {
-        "apply": f"{start} --apply decisions.csv --output {shlex.quote(name + suffix)}",
-        "again": f"{start} --decisions decisions.csv",
+        "apply": command_line(*start, "--apply", "decisions.csv", "--output", name + suffix),
+        "again": command_line(*start, "--decisions", "decisions.csv", plugins=plugins_of(run)),
     }
