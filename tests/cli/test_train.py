@@ -14,6 +14,10 @@ def test_the_demonstration_shows_sgn_beside_cross_entropy(tmp_path, monkeypatch,
         validation, test = (model.metrics[f"{split}_accuracy"] for split in ("validation", "test"))
         assert f"{name} {validation:.1%} {test:.1%}" in report
 
+    assert (
+        models["sgn"].metrics["test_accuracy"] >= 0.9 > models["ce"].metrics["test_accuracy"] + 0.1
+    )
+
     lead = json.loads((run / "comparison.json").read_text())
     sgn, ce = (model.metrics["validation_accuracy"] for model in models.values())
     assert lead["low"] < lead["value"] < lead["high"]
