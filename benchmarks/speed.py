@@ -1,8 +1,9 @@
-"""Step times of our SGN and CE, stock Keras and a plain SGN. Run it on an idle machine.
+"""Step times of our SGN and CE, stock Keras and a plain SGN.
 
-    python -m benchmarks.speed [--backbones mlp cnn4 wrn-28-2] [--rounds 7] [--bfloat16]
+    python -m benchmarks.speed [--backbones mlp cnn4 wrn-28-2] [--rounds 7] [--beside NAME...]
 
-Each contender has its own process, and they take turns, one short epoch at a time.
+Each contender has its own process, and they take turns, one short epoch at a time. Times are
+CPU seconds, summed over threads.
 """
 
 import argparse
@@ -37,12 +38,6 @@ from benchmarks.contenders import (  # noqa: E402
 
 # The shape of an input, and the steps in a turn.
 WORK = {"mlp": ((384,), 200), "cnn4": ((32, 32, 3), 12), "wrn-28-2": ((32, 32, 3), 2)}
-RATIOS = [
-    ("Our SGN", "Our CE"),
-    ("Plain SGN", "Our SGN"),
-    ("Stock Keras CE", "Our SGN"),
-    ("Stock Keras CE, oneDNN on", "Our SGN"),
-]
 
 
 class TakeTurns(keras.callbacks.Callback):
@@ -54,10 +49,10 @@ class TakeTurns(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._pipe.recv()
-        self._started = time.perf_counter()
+        self._started = time.process_time()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        seconds = time.perf_counter() - self._started
+        seconds = time.process_time() - self._started
         self._pipe.send((seconds, peak_megabytes()))
 
 
@@ -103,10 +98,10 @@ def step_flops(backbone: str) -> int:
 def peak_flops() -> float:
     matrix, square = tf.random.normal([2048, 2048]), tf.function(lambda m: m @ m)
     seconds = []
-    for _ in range(10):
-        started = time.perf_counter()
+    for _ in range(4):
+        started = time.process_time()
         square(matrix).numpy()
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
     return 2 * 2048**3 / min(seconds)
 
 
@@ -114,9 +109,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--backbones", nargs="+", choices=list(WORK), default=list(WORK))
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--bfloat16", action="store_true", help="if the processor has it")
+    usual = [name for name in CONTENDERS if name not in ("Our SGN", BFLOAT16)]
+    parser.add_argument("--beside", nargs="+", choices=[*usual, BFLOAT16], default=usual)
     arguments = parser.parse_args()
-    names = [name for name in CONTENDERS if name != BFLOAT16 or arguments.bfloat16]
+    names = ["Our SGN", *arguments.beside]
 
     def spread(values: np.ndarray) -> str:
         form = ".2f" if np.median(values) < 10 else ",.0f"
@@ -127,14 +123,15 @@ def main() -> None:
         turns = race(backbone, names, arguments.rounds)
         seconds = {name: found[:, 0] for name, found in turns.items()}
         column = {f"{name}, ms": spread(1000 * values) for name, values in seconds.items()}
-        column |= {f"{a} / {b}": spread(seconds[a] / seconds[b]) for a, b in RATIOS}
-        share = step_flops(backbone) / np.median(seconds["Our SGN"]) / peak
+        ours = seconds.pop("Our SGN")
+        column |= {f"Our SGN / {name}": spread(ours / values) for name, values in seconds.items()}
+        share = step_flops(backbone) / np.median(ours) / peak
         column["Our SGN's share of the peak"] = f"{share:.0%}"
         column |= {f"{name}, peak MB": f"{found[-1, 1]:,.0f}" for name, found in turns.items()}
         columns.append(column)
     rows = [[title, *(column[title] for column in columns)] for title in columns[0]]
     print(markdown(["", *(f"`{name}`" for name in arguments.backbones)], rows))
-    print(f"\nPeak: {peak / 1e9:.0f} GFLOPS. oneDNN: {_pywrap_util_port.IsMklEnabled()}.")
+    print(f"\nPeak: {peak / 1e9:.0f} GFLOPS a core. oneDNN: {_pywrap_util_port.IsMklEnabled()}.")
 
 
 if __name__ == "__main__":

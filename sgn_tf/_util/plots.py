@@ -25,8 +25,10 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 def plot_curves(histories: Mapping[str, Sequence[Mapping[str, Any]]], path: Path) -> None:
     """Accuracy and loss against epoch, in one colour for each named run."""
-    figure = Figure(figsize=(11, 4.6), layout="constrained")
-    accuracy, loss = figure.subplots(1, 2)
+    figure = Figure(figsize=(11, 4.6))
+    # An automatic layout would draw everything twice, and every run draws this.
+    margins = {"left": 0.06, "right": 0.98, "top": 0.97, "bottom": 0.23, "wspace": 0.2}
+    accuracy, loss = figure.subplots(1, 2, gridspec_kw=margins)
     for number, (name, history) in enumerate(histories.items()):
         epochs = [record["epoch"] for record in history]
         style: dict[str, Any] = {"color": f"C{number}", "marker": "." if len(epochs) < 20 else ""}
@@ -37,5 +39,5 @@ def plot_curves(histories: Mapping[str, Sequence[Mapping[str, Any]]], path: Path
         loss.plot(epochs, [record["loss"] for record in history], **style)
     accuracy.set(xlabel="Epoch", ylabel="Accuracy", ylim=(0, 1.02))
     loss.set(xlabel="Epoch", ylabel="Training loss")
-    figure.legend(loc="outside lower center", ncols=max(len(histories), 3), frameon=False)
+    figure.legend(loc="lower center", ncols=max(len(histories), 3), frameon=False)
     save_figure(figure, path)

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 from sgn_tf.classifier import Classifier
 from sgn_tf.cli.main import COMMANDS, main
 from sgn_tf.methods.base import METHODS
+from tests.audits import write_table
 from tests.support import blobs
 
 
@@ -81,3 +83,12 @@ def test_labels_come_back_as_given(names, tmp_path, monkeypatch):
     model = Classifier.load(run)
     assert sorted(model.class_names) == sorted(names)
     assert model.predict(inputs).tolist() == labels.tolist()
+
+
+def test_a_class_name_that_the_console_cannot_show_is_escaped(tmp_path, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", console)
+    table = write_table(tmp_path / "table.csv", ("кот", "café"))
+    assert main(["inspect", "--data", str(table)]) == 0
+    shown = console.buffer.getvalue().decode("cp1252")
+    assert "café" in shown and r"\u043a\u043e\u0442" in shown
