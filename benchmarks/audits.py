@@ -18,6 +18,15 @@ from sgn_tf.auditing.verdicts import Verdicts, first_round, second_round
 from sgn_tf.runs.directory import RunDirectory
 
 BINS = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
+FIGURES = {
+    "wrong": "Wrong",
+    "estimate": "Estimate",
+    "flagged": "Flagged",
+    "left": "Left wrong",
+    "auroc": "AUROC",
+    "f1": "F1",
+    "accuracy": "Test accuracy",
+}
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,13 @@ def detection(
         "auroc": float(roc_auc_score(wrong, scores)) if wrong.any() else np.nan,
         "f1": float(f1_score(wrong, flagged)) if wrong.any() else np.nan,
     }
+
+
+def cleanlab_detection(labels: np.ndarray, clean: np.ndarray, issues: Any) -> dict[str, float]:
+    """`issues` is the table of `CleanLearning`, which gives no estimate of the noise."""
+    found = (issues[name].to_numpy() for name in ("is_label_issue", "predicted_label"))
+    scores = -issues["label_quality"].to_numpy()
+    return {**detection(labels, clean, scores, *found), "estimate": np.nan}
 
 
 def percent(value: float) -> str:

@@ -14,18 +14,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.audits import Audited, coverage_table, detection, percent, reliability_table
+from benchmarks.audits import (
+    FIGURES,
+    Audited,
+    cleanlab_detection,
+    coverage_table,
+    percent,
+    reliability_table,
+)
 from benchmarks.results import markdown, stored
 from sgn_tf import load_dataset
 
 LABEL_SETS = ("clean", "uniform20", "pair30")
-FIGURES = {
-    "wrong": "Wrong",
-    "flagged": "Flagged",
-    "left": "Left wrong",
-    "auroc": "AUROC",
-    "accuracy": "Test accuracy",
-}
 
 
 def main() -> None:
@@ -51,14 +51,16 @@ def main() -> None:
     for labels in LABEL_SETS:
         for name, cells in results.items():
             mean = pd.DataFrame([v for cell, v in cells.items() if cell[1] == labels]).mean()
-            means.append([f"`{labels}`", name, *(percent(mean[key]) for key in FIGURES)])
-    keys = [*FIGURES, "estimate", "low", "high"]
+            means.append(
+                [f"`{labels}`", name, *(percent(mean.get(key, np.nan)) for key in FIGURES)]
+            )
+    keys = [*FIGURES, "low", "high"]
     each = [[*cell, *(percent(v[key]) for key in keys)] for cell, v in results["sgn_tf"].items()]
     groups = {f"Tables, `{s}`": [v for cell, v in ours.items() if cell[1] == s] for s in LABEL_SETS}
     smallest = min(ours, key=lambda cell: len(ours[cell].clean))[0]
     print(
         markdown(["Labels", "", *FIGURES.values()], means),
-        markdown(["Table", "Labels", *FIGURES.values(), "Estimate", "Low", "High"], each),
+        markdown(["Table", "Labels", *FIGURES.values(), "Low", "High"], each),
         reliability_table(groups),
         coverage_table({f"`{smallest}`, `{s}`": ours[smallest, s] for s in LABEL_SETS}),
         sep="\n\n",
@@ -86,9 +88,7 @@ def cleanlab(table: pd.DataFrame, features: list[str], column: str) -> dict[str,
     with warnings.catch_warnings(action="ignore"):
         issues = peer.fit(x[is_train], labels[is_train]).get_label_issues()
         accuracy = np.mean(peer.predict(x[~is_train]) == clean[~is_train])
-    found = (issues[name].to_numpy() for name in ("is_label_issue", "predicted_label"))
-    scores = -issues["label_quality"].to_numpy()
-    return {"accuracy": accuracy, **detection(labels[is_train], clean[is_train], scores, *found)}
+    return {"accuracy": accuracy, **cleanlab_detection(labels[is_train], clean[is_train], issues)}
 
 
 if __name__ == "__main__":
