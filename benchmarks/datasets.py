@@ -32,6 +32,12 @@ def _read_idx(name: str, header: int) -> np.ndarray:
     return np.frombuffer(content, np.uint8, offset=header)
 
 
+def cifar10n_rows(folder: Path, name: str, rows: int) -> pd.DataFrame:
+    """The first rows of a CIFAR-10N manifest, with absolute paths."""
+    manifest = pd.read_csv(folder / f"{name}.csv", nrows=rows)
+    return manifest.assign(path=[str(folder.resolve() / path) for path in manifest["path"]])
+
+
 def cifar10n(folder: Path, name: str, rows: int) -> tuple[np.ndarray, pd.DataFrame]:
     """Frozen features and the label columns of a CIFAR-10N manifest's first rows."""
     from sgn_tf.kinds.images.frozen import FeatureEncoder

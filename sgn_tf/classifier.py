@@ -33,6 +33,7 @@ from sgn_tf.training.finishing import warn_of_collapse
 from sgn_tf.training.fitting import Fitted, fit
 from sgn_tf.training.lengthening import lengthen
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
+from sgn_tf.training.warm_start import compare_with_frozen
 
 
 class Classifier:
@@ -46,6 +47,7 @@ class Classifier:
         crop_margin: Resizes images this much larger, to be cropped at random in training and at
             the centre otherwise.
         fine_tune: Trains a pretrained backbone too, instead of caching its features.
+        last_blocks: Fine-tunes only this many blocks at the end of the backbone.
         strategy: The default uses every visible GPU, and the cluster in TF_CONFIG.
     """
 
@@ -57,6 +59,7 @@ class Classifier:
         image_size: int | None = None,
         crop_margin: int = 0,
         fine_tune: bool = False,
+        last_blocks: int | None = None,
         strategy: tf.distribute.Strategy | None = None,
     ) -> None:
         self.method = method if isinstance(method, Method) else method_class(method)()
@@ -67,6 +70,7 @@ class Classifier:
             image_size=image_size,
             crop_margin=crop_margin,
             fine_tune=fine_tune,
+            last_blocks=last_blocks,
         )
         self._strategy = strategy or default_strategy()
         self._result: Fitted | None = None
@@ -112,18 +116,19 @@ class Classifier:
             reading = run.reading() if run and not overwrite else None
             data = read_dataset(data, labels, seed=training.seed, reading=reading or READING)
         request = Request(self.method, self._model_options(run), training)
-        if more_epochs is not None:
-            require(not overwrite, "Choose more_epochs or overwrite, which starts again.")
-            lengthen(run, more_epochs, request, data, Cluster(self._strategy))
-        self._result = fit(
+        require(
+            more_epochs is None or not overwrite,
+            "Choose more_epochs or overwrite, which starts again.",
+        )
+        self._result = fit_and_warn(
             request,
-            with_verified(data),
-            strategy=self._strategy,
-            run=run,
+            data,
+            self._strategy,
+            run,
+            more_epochs,
             overwrite=overwrite,
             callbacks=callbacks,
         )
-        warn_of_collapse(self.metrics)
         return self
 
     @property
@@ -211,6 +216,23 @@ class Classifier:
         if self._result is None:
             raise SgnError("This classifier is not trained yet: call fit() or Classifier.load().")
         return self._result
+
+
+def fit_and_warn(
+    request: Request,
+    dataset: Dataset,
+    strategy: tf.distribute.Strategy,
+    run: RunDirectory | None,
+    more_epochs: int | None,
+    **options: Any,
+) -> Fitted:
+    """A run that a user asked for, which also trusts the rows that a review has verified."""
+    if more_epochs is not None:
+        lengthen(run, more_epochs, request, dataset, Cluster(strategy))
+    fitted = fit(request, with_verified(dataset), strategy=strategy, run=run, **options)
+    warn_of_collapse(fitted.metrics)
+    compare_with_frozen(fitted.metrics, run)
+    return fitted
 
 
 def trained_model(classifier: Classifier) -> Fitted | None:

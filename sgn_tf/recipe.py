@@ -5,24 +5,22 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from sgn_tf.auditing.rounds import with_verified
+from sgn_tf.classifier import fit_and_warn
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.formats.loading import load_dataset
 from sgn_tf.methods import Method
 from sgn_tf.models import own
 from sgn_tf.runs.directory import RunDirectory
-from sgn_tf.runs.request import Request
+from sgn_tf.runs.request import Request, changed_settings
 from sgn_tf.runs.settings import ModelOptions, Training
-from sgn_tf.training.finishing import warn_of_collapse
-from sgn_tf.training.fitting import Fitted, fit
-from sgn_tf.training.lengthening import lengthen
-from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
+from sgn_tf.training.fitting import Fitted
+from sgn_tf.training.tensorflow.distribute import default_strategy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,20 +57,18 @@ class Recipe:
         more_epochs: int | None = None,
     ) -> Fitted:
         """Trains, resumes or reuses the run, and keeps this recipe with it."""
-        recipe, run = self.located(dataset), RunDirectory(run_dir)
-        if more_epochs is not None:
-            lengthen(run, more_epochs, recipe.request, dataset, Cluster(default_strategy()))
-        fitted = fit(
+        recipe = self.located(dataset)
+        return fit_and_warn(
             recipe.request,
-            with_verified(dataset),
-            run=run,
+            dataset,
+            default_strategy(),
+            RunDirectory(run_dir),
+            more_epochs,
             overwrite=overwrite,
             callbacks=callbacks,
             config=recipe.to_gin(),
             plugins=self.plugins,
         )
-        warn_of_collapse(fitted.metrics)
-        return fitted
 
     def default_run_dir(self, dataset: Dataset, prefix: str = "") -> Path:
         """The same settings give the same directory, so the same command resumes."""
@@ -83,15 +79,10 @@ class Recipe:
         return Path("runs", name)
 
     def to_gin(self) -> str:
-        defaults = asdict(type(self.method)())
         groups = {
             "load_dataset": {k: v for k, v in self.data.items() if v is not None and v != []},
             "Classifier": {"method": self.method.name, **self.model},
-            type(self.method).__name__: {
-                name: value
-                for name, value in asdict(self.method).items()
-                if value != defaults[name]
-            },
+            type(self.method).__name__: changed_settings(self.method),
             "fit": self.training,
             "train": {"compare": True} if self.compare else {},
         }

@@ -32,6 +32,7 @@ _BINDINGS = {
     "backbone": ["Classifier.backbone"],
     "image_size": ["Classifier.image_size"],
     "fine_tune": ["Classifier.fine_tune"],
+    "last_blocks": ["Classifier.last_blocks"],
     "epochs": ["fit.epochs"],
     "batch_size": ["fit.batch_size"],
     "mixed_precision": ["fit.mixed_precision"],
@@ -75,6 +76,7 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--image-size", metavar="N", type=int, help="side length that images are resized to")
     add("--fine-tune", action="store_true", default=None, help="train a pretrained backbone too")
+    add("--last-blocks", metavar="N", type=int, help="fine-tune only the backbone's last N blocks")
 
     add = parser.add_argument_group("run").add_argument
     add("--config", metavar="FILE", help="a gin recipe, such as configs/cifar10.gin")

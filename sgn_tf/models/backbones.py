@@ -36,6 +36,8 @@ class Backbone:
         pace: "slow", or "quick" if it takes short steps and memorises within a few epochs.
         image_size: Its natural side length, or None if it suits any.
         statistics: What its pretrained weights expect, or None to measure the data.
+        top: Another backbone, which reads this one's features. It is trained first, while this
+            one is frozen.
     """
 
     build: Build
@@ -43,6 +45,7 @@ class Backbone:
     pace: Literal["slow", "quick"] = "slow"
     image_size: int | None = None
     statistics: Statistics | None = None
+    top: "Backbone | None" = None
 
 
 def on_images(name: str, build: Build, *, smallest: int, rgb: bool = False) -> Build:
@@ -86,6 +89,8 @@ def features_for(
     wide layer follows the backbone, or takes the place of the `mlp`'s two narrow ones. Runs
     from before there was a `widest` have 1.25 units for each class.
     """
+    if backbone.top:
+        return features_for(num_classes, backbone.top, backbone.build(inputs), widest)
     units = min(widest * num_classes // _CLASSES_FOR_WIDEST, widest) if widest else None
     units = max(units or num_classes * 5 // 4, 2 * _MLP_FEATURES)
     if backbone.build is _mlp and num_classes > _MLP_FEATURES:

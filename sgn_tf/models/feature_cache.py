@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
@@ -81,7 +82,8 @@ def _open_cache(extractor_name: str) -> Iterator[sqlite3.Connection]:
 
 
 def _extract(positions: np.ndarray, read: Extractor, extractor: Extractor) -> Batches:
-    extract = tf.function(extractor, jit_compile=True, autograph=False)
+    has_xla = sys.platform != "darwin" or not tf.config.get_visible_devices("GPU")  # Metal has none
+    extract = tf.function(extractor, jit_compile=has_xla, autograph=False)
     read = tf.function(read, [tf.TensorSpec([None], tf.int32)], autograph=False)
     with progress_bar("Features", len(positions), "image") as bar:
         for start in range(0, len(positions), _BATCH_SIZE):

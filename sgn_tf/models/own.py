@@ -93,6 +93,15 @@ def stored(network: keras.Model, folder: Path) -> str:
     return str(path)
 
 
+def has_random_weights(name: str) -> bool:
+    """Whether `name` is a file of a network that was never trained: its biases are still zero."""
+    if not name.lower().endswith(SUFFIX):
+        return False
+    weights = OwnNetwork.find(name)._read().weights
+    offsets = [weight.numpy() for weight in weights if weight.name in ("bias", "beta")]
+    return bool(offsets) and not any(offset.any() for offset in offsets)
+
+
 def located(name: str) -> str:
     """A file or folder of weights by its absolute path, so that a run loads from anywhere."""
     path = Path(name).expanduser()

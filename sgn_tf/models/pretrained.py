@@ -1,5 +1,6 @@
 """Pretrained image backbones."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,12 @@ def find_pretrained(name: str) -> Preset | own.OwnNetwork:
     return (own.OwnNetwork if name.lower().endswith(own.SUFFIX) else Preset).find(name)
 
 
-def pretrained_backbone(name: str, image_size: int | None = None) -> Backbone:
-    """The model `name` with trainable weights, which every `build` loads anew."""
+def pretrained_backbone(
+    name: str,
+    image_size: int | None = None,
+    prepare: Callable[[keras.Model], None] = lambda model: None,
+) -> Backbone:
+    """The model `name` with trainable weights, which every `build` loads and prepares anew."""
     size, preset = checked_size(name, image_size), find_pretrained(name)
 
     def build(images: keras.KerasTensor) -> keras.KerasTensor:
@@ -40,6 +45,7 @@ def pretrained_backbone(name: str, image_size: int | None = None) -> Backbone:
         for variable in model.weights:
             if variable.name in _NEVER_TRAINED:
                 variable.trainable = False
+        prepare(model)
         return pooled(model, images)
 
     return Backbone(

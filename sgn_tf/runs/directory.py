@@ -57,6 +57,7 @@ class RunDirectory:
         self.skipped = self.path / "skipped.csv"
         self.metrics = self.path / "metrics.json"
         self.baseline = self.path / "baseline"
+        self.frozen = self.path / "frozen"
         self.comparison = self.path / "comparison.json"
         self.audit = self.path / "audit"
         self.evidence = self.audit / "evidence.npz"
@@ -114,8 +115,8 @@ class RunDirectory:
         results = [self.metrics, self.checkpoint, self.weights, self.history, self.curves]
         results += [self.opinions, self.comparison, self.skipped, self.config, self.tensorboard]
         results += [self.blend, *(self.audit / name for name in _AUDIT_FILES)]
-        if RunDirectory(self.baseline).record.exists():
-            results.append(self.baseline)
+        inner_runs = (self.baseline, self.frozen)
+        results += [path for path in inner_runs if RunDirectory(path).record.exists()]
         for path in filter(Path.exists, results):
             require(
                 self.record.exists(),

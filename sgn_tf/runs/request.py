@@ -24,8 +24,11 @@ class Request:
 
         Both are `flattened`. A setting that the run predates was left at its default.
         """
+        is_version_1 = "fit.learners" not in asked
         known = {f"{g}.{f.name}": f for g, settings in vars(self).items() for f in fields(settings)}
         asked = _plain({name: f.default for name, f in known.items()} | dict(asked))
+        if is_version_1 and asked["fit.optimizer"] == "sgd":  # which then stood for no choice
+            asked["fit.optimizer"] = None
         earlier = {n: f.metadata["earlier"] for n, f in known.items() if "earlier" in f.metadata}
         used = asked | _plain(earlier) | dict(used)
         return [
@@ -33,6 +36,12 @@ class Request:
             for name, value in _plain(flattened(self.to_json())).items()
             if value not in (asked[name], used[name])
         ]
+
+
+def changed_settings(settings: Any) -> dict[str, Any]:
+    """Those of a dataclass that differ from its defaults."""
+    defaults = asdict(type(settings)())
+    return {name: value for name, value in asdict(settings).items() if value != defaults[name]}
 
 
 def flattened(groups: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from sgn_tf._util.errors import require
 from sgn_tf._util.validation import check_choice, check_kinds, check_names, check_number
 
 AUGMENTATIONS = ("none", "crop", "crop-flip")
+_BACKBONE_RATE = 0.1
 
 
 def added(default: Any, *, earlier: Any) -> Any:
@@ -36,9 +37,12 @@ class ModelOptions:
     image_size: int | None = None
     crop_margin: int = 0  # images are resized this much larger, then cropped
     fine_tune: bool = False
+    last_blocks: int | None = None  # fine-tuning leaves all earlier ones as they are
 
     def __post_init__(self) -> None:
         check_kinds(self)
+        check_number("last_blocks", self.last_blocks, 1, whole=True)
+        require(self.fine_tune or not self.last_blocks, "--last-blocks needs --fine-tune.")
         check_number("image_size", self.image_size, 1, 2048, whole=True)
         check_number("crop_margin", self.crop_margin, 0, 2048, whole=True)
 
@@ -50,13 +54,16 @@ class Training:
     epochs: int | None = None
     batch_size: int | None = None  # across all replicas
     seed: int = 0
-    optimizer: str = "sgd"
+    optimizer: str | None = None
     learning_rate: float | None = None
+    backbone_rate: float | None = None  # a pretrained backbone's share of the learning rate
     momentum: float = 0.9
     nesterov: bool = True
     warmup_epochs: float = 0  # the rate rises linearly from zero
     drop_epochs: Sequence[float] = ()  # the rate falls tenfold at each
-    weight_decay: float = 5e-4  # adds (weight_decay / 2)·‖θ‖² to the loss
+    cosine: bool | None = None  # the rate rises briefly, then falls to zero along a cosine
+    # Adds (weight_decay / 2)·‖θ‖² to the loss. AdamW shrinks the weights directly instead.
+    weight_decay: float = 5e-4
     decay_normalization: bool = True  # whether that covers batch normalisation
     dti: float = 0.0  # adds (dti² / 2)·‖θ − θ₀‖² to the loss
     augmentation: str | None = None
@@ -73,7 +80,9 @@ class Training:
         check_number("epochs", self.epochs, 1, 1e6, whole=True)
         check_number("batch_size", self.batch_size, 2, whole=True)
         check_number("seed", self.seed, 0, 2**31, below=True, whole=True)
-        check_choice("optimizer", self.optimizer, ("sgd", "adam"))
+        check_choice("optimizer", self.optimizer, ("sgd", "adam", "adamw"))
+        require(self.cosine in (None, True, False), "cosine must be True or False.")
+        check_number("backbone_rate", self.backbone_rate, 0, 1, above=True)
         check_number("learning_rate", self.learning_rate, 0, above=True)
         check_number("momentum", self.momentum, 0, 1, below=True)
         for name in ("warmup_epochs", "weight_decay", "dti"):
@@ -85,14 +94,24 @@ class Training:
         check_number("crop_padding", self.crop_padding, 0, whole=True)
         check_number("examples_per_class", self.examples_per_class, 1, whole=True)
 
+    def decays(self, weight_name: str) -> bool:
+        is_normalization = weight_name in ("gamma", "beta")
+        return bool(self.weight_decay) and (self.decay_normalization or not is_normalization)
+
     def completed(self, task: Task) -> Training:
         """A copy in which nothing that training needs is left open."""
         batch_size = self.batch_size or _batch_size(task)
+        optimizer = self.optimizer or ("adamw" if task.from_frozen else "sgd")
         return replace(
             self,
+            optimizer=optimizer,
+            cosine=task.from_frozen and not self.drop_epochs
+            if self.cosine is None
+            else self.cosine,
+            backbone_rate=self.backbone_rate or (_BACKBONE_RATE if task.from_frozen else None),
             batch_size=batch_size,
             epochs=self.epochs or _epochs(task, batch_size, bool(self.learners)),
-            learning_rate=self.learning_rate or _learning_rate(task, self.optimizer, batch_size),
+            learning_rate=self.learning_rate or _learning_rate(task, optimizer, batch_size),
             augmentation=self.augmentation or _augmentation(task),
         )
 
@@ -109,6 +128,7 @@ class Task:
     convolutional: bool = False  # whether the backbone reads images
     slow: bool = False  # whether it learns, and memorises, slowly
     fine_tuning: bool = False
+    from_frozen: bool = False  # whether fine-tuning starts from a finished run on frozen features
     balanced: bool = False  # whether each epoch draws at most so many rows of a class
 
 
@@ -141,6 +161,8 @@ def _epochs(task: Task, batch_size: int, has_learners: bool) -> int:
 
 def _learning_rate(task: Task, optimizer: str, batch_size: int) -> float:
     rate = 0.01 if optimizer == "sgd" else 0.001
+    if task.from_frozen:
+        return rate / 3
     if task.fine_tuning:
         return rate / 100  # larger steps wipe out what a pretrained network knows
     # The SGN paper's scaling. Small batches at the full rate can lose a whole class.

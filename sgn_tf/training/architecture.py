@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import keras
 import numpy as np
 
 from sgn_tf._util.errors import require, unknown_name
+from sgn_tf._util.progress import log
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.encoder import Encoder
 from sgn_tf.models.backbones import BACKBONES, WIDEST_LAYER, Backbone, features_for
+from sgn_tf.models.own import has_random_weights, located
 from sgn_tf.models.pretrained import is_pretrained
 from sgn_tf.ops import Tensor
 from sgn_tf.runs.settings import ModelOptions, as_stored
@@ -35,21 +37,26 @@ class Architecture:
             name = name.lower()
         elif not is_pretrained(name):
             raise unknown_name("backbone", name, [*BACKBONES, "hf://OWNER/MODEL", "a folder"])
-        elif Path(name).is_dir():  # a run must load from any working directory
-            name = str(Path(name).resolve())
         require(
             name not in BACKBONES or not options.fine_tune,
             f"--fine-tune is for pretrained backbones; all of {name} is always trained.",
         )
-        options = replace(options, backbone=name)
-        return cls(options, inputs.fit_encoder(options))
+        if not options.fine_tune and has_random_weights(name):
+            log.warning(f"{name} seems untrained, and it stays frozen. --fine-tune trains it.")
+        options = replace(options, backbone=located(name))
+        chosen = cls(options, inputs.fit_encoder(options))
+        require(
+            not options.last_blocks or chosen.backbone.top,
+            "--last-blocks is for fine-tuning a pretrained network on images.",
+        )
+        return chosen
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Architecture:
         options = as_stored(ModelOptions, record["settings"]["model"])
         return cls(options, Encoder.from_json(record["preprocessing"]), record.get("widest_layer"))
 
-    @property
+    @cached_property
     def backbone(self) -> Backbone:
         """The part that is trained."""
         return self.encoder.backbone(self.options)

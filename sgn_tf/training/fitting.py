@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -16,7 +16,7 @@ from sgn_tf.data.dataset import Dataset, Skipped
 from sgn_tf.estimates.consensus import with_consensus
 from sgn_tf.methods.base import Method
 from sgn_tf.runs.directory import Record, RunDirectory
-from sgn_tf.runs.request import Request
+from sgn_tf.runs.request import Request, changed_settings
 from sgn_tf.training.blending import fit_blend
 from sgn_tf.training.evaluation import summarize
 from sgn_tf.training.finishing import blend_metrics, final_metrics
@@ -26,6 +26,7 @@ from sgn_tf.training.plan import Plan
 from sgn_tf.training.tensorflow.devices import describe_devices
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 from sgn_tf.training.tensorflow.pipeline import reading_files
+from sgn_tf.training.warm_start import WarmStart, frozen_request
 
 
 def fit(
@@ -45,17 +46,27 @@ def fit(
     inputs = [split.inputs for split in (dataset.train, dataset.validation, dataset.test) if split]
     cluster = Cluster(strategy)
 
+    def frozen_start() -> WarmStart:
+        folder = run and RunDirectory(run.frozen)
+        if folder and cluster.on_chief(lambda: folder.finished):
+            return WarmStart(Fitted.load(folder))
+        return WarmStart(fit(frozen_request(request), dataset, strategy=strategy, run=folder))
+
     @reading_files(*inputs)
     def train(plan: Plan) -> Fitted:
+        start = frozen_start() if plan.architecture.backbone.top else None
+        taught = start.relabelled(dataset) if start else dataset
         log.info(plan.describe())
         log.debug(plan.describe_settings())
-        trainer = plan.build_trainer(dataset.train.labels, strategy, dataset.train)
-        loop = Loop(trainer, dataset, plan.architecture.encoder, run, callbacks)
+        trainer = plan.build_trainer(taught.train.labels, strategy, taught.train)
+        if start:
+            start.hand_over(trainer)
+        loop = Loop(trainer, taught, plan.architecture.encoder, run, callbacks)
         history = loop.train()
         with cluster.explaining_failures():
             checks = final_metrics(loop.logits, dataset, plan.training.calibrate)
         cluster.wait_for_all()
-        metrics = summarize(history) | checks
+        metrics = summarize(history) | checks | (start.metrics() if start else {})
         model = plan.build_model(trainer.predictors, metrics["logit_scale"])
         options = options_for_new_data(
             plan, {"options": dataset.options, "reading": dataset.reading}
@@ -117,5 +128,4 @@ def _open(
 
 def _bindings(method: Method) -> list[str]:
     """The settings that differ from the method's defaults, as `--gin` takes them."""
-    values = ((f.name, vars(method)[f.name], f.default) for f in fields(method))
-    return [f"{type(method).__name__}.{name}={v!r}" for name, v, usual in values if v != usual]
+    return [f"{type(method).__name__}.{k}={v!r}" for k, v in changed_settings(method).items()]

@@ -25,8 +25,7 @@ class Penalties:
         for number, (weight, gradient) in enumerate(zip(self._weights, gradients, strict=True)):
             value = tf.convert_to_tensor(weight.value)
             total = tf.zeros_like(value) if gradient is None else tf.convert_to_tensor(gradient)
-            is_normalization = weight.name in ("gamma", "beta")
-            if settings.weight_decay and (settings.decay_normalization or not is_normalization):
+            if settings.optimizer != "adamw" and settings.decays(weight.name):
                 total += share * settings.weight_decay * value
             if settings.dti:
                 total += share * settings.dti**2 * (value - self.initial_weights[number])

@@ -14,6 +14,8 @@ from sgn_tf._util.errors import require
 from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.methods.base import METHODS, Method
 from sgn_tf.models.building import building
+from sgn_tf.models.own import has_random_weights
+from sgn_tf.models.unfreezing import pretrained_weights
 from sgn_tf.runs.directory import Record
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import Schedule, Task, Training, as_stored
@@ -115,7 +117,12 @@ class Plan:
         training, schedule = self.training, self.schedule(labels)
         marks = {"verified": of.verified, "weights": of.weights} if of else {}
         with strategy.scope(), building(training.seed, training.mixed_precision):
-            return Trainer(self.method, self._network, labels, training, schedule, **marks)
+            trainer = Trainer(self.method, self._network, labels, training, schedule, **marks)
+        if share := training.backbone_rate:
+            slow = [w for network in trainer.networks for w in pretrained_weights(network)]
+            require(slow, "fit.backbone_rate is for fine-tuning a pretrained network on images.")
+            trainer.optimizer.slow_down(slow, share)
+        return trainer
 
     def build_model(self, trained: list[keras.Model] | None, logit_scale: float) -> keras.Model:
         """The model that predicts: logits in float32, outside any strategy, of stock layers."""
@@ -131,7 +138,7 @@ class Plan:
         return self.architecture.build(self.method.head, len(self.class_names))
 
     def _task(self, labels: np.ndarray) -> Task:
-        backbone = self.architecture.backbone
+        backbone, options = self.architecture.backbone, self.architecture.options
         return Task(
             rows=epoch_size(labels, self.training.examples_per_class),
             num_classes=len(self.class_names),
@@ -139,7 +146,8 @@ class Plan:
             input_deviation=self.architecture.encoder.deviation,
             convolutional=backbone.reads == "images",
             slow=backbone.pace == "slow",
-            fine_tuning=self.architecture.options.fine_tune,
+            fine_tuning=options.fine_tune and not has_random_weights(str(options.backbone)),
+            from_frozen=backbone.top is not None,
             balanced=self.training.examples_per_class is not None,
         )
 

@@ -25,6 +25,9 @@ class Watched:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._trainer, name)
 
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self._trainer(*arguments, **options)
+
     def set_weights(self, weights: list[np.ndarray]) -> None:
         self._trainer.set_weights(weights)
         self.was_restored = True

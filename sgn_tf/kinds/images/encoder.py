@@ -41,7 +41,7 @@ class ImageEncoder(Encoder):
 
     @classmethod
     def fit(cls, options: ModelOptions, images: Images) -> Self:
-        backbone = cls.backbone(options)
+        backbone = _named_backbone(options)
         side = options.image_size or backbone.image_size
         height, width = (side, side) if side else images.natural_size()
         encoder = cls(
@@ -56,10 +56,8 @@ class ImageEncoder(Encoder):
             return replace(encoder, mean=list(mean), deviation=list(deviation))
         return encoder.with_statistics(images)
 
-    @staticmethod
-    def backbone(options: ModelOptions) -> Backbone:
-        name = str(options.backbone)
-        return BACKBONES.get(name) or pretrained_backbone(name, options.image_size)
+    def backbone(self, options: ModelOptions) -> Backbone:
+        return _named_backbone(options)
 
     def served(self) -> dict[str, Any]:
         return {"kind": "images", "width": self.width}
@@ -155,3 +153,8 @@ class ImageEncoder(Encoder):
             return tf.image.grayscale_to_rgb(pixels)
         # Luma weights that sum to exactly 1, so that a grey file equals its array.
         return tf.reduce_sum(pixels * [0.299, 0.587, 0.114], axis=-1, keepdims=True)
+
+
+def _named_backbone(options: ModelOptions) -> Backbone:
+    name = str(options.backbone)
+    return BACKBONES.get(name) or pretrained_backbone(name, options.image_size)

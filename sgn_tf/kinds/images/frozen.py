@@ -56,6 +56,10 @@ class FeatureEncoder(Encoder):
     def reader(self, inputs: Inputs) -> Reader:
         return array_reader(self._features(inputs))
 
+    def matrix(self, inputs: Inputs) -> np.ndarray:
+        mean, deviation = np.array([self.mean, self.deviation], np.float32)
+        return (self._features(inputs) - mean) / deviation
+
     def signature(self) -> dict[str, tf.TensorSpec]:
         return self._images.signature()
 
@@ -81,12 +85,12 @@ class FeatureEncoder(Encoder):
         return ImageEncoder(height=self.image_size, width=self.image_size, interpolation="bicubic")
 
     @property
-    def _pinned(self) -> str:
+    def pinned(self) -> str:
         return f"{self.name.partition('@')[0]}@{self.revision}" if self.revision else self.name
 
     @cached_property
-    def _preset(self) -> Preset | OwnNetwork:
-        preset = find_pretrained(self._pinned)
+    def preset(self) -> Preset | OwnNetwork:
+        preset = find_pretrained(self.pinned)
         require(
             self.digest is None or self.digest == preset.digest(),
             f"The pretrained model in {self.name} has changed since this run was trained on its "
@@ -99,19 +103,19 @@ class FeatureEncoder(Encoder):
         # Features must not depend on a run's precision, and a run's random numbers must not
         # depend on whether the cache was warm: building layers draws seeds.
         with building(0), tf.init_scope():
-            model = self._preset.load(self.image_size)
+            model = self.preset.load(self.image_size)
         model.trainable = False
         return model
 
     def extractor(self) -> Extractor:
         model = self._model
-        mean, deviation = np.array(self._preset.statistics, np.float32)
+        mean, deviation = np.array(self.preset.statistics, np.float32)
         return lambda pixels: pooled(model, (pixels - mean) / deviation, training=False)
 
     def _features(self, inputs: Inputs) -> np.ndarray:
         read = self._images.reader(inputs)
         if self.digest is not None:
-            _ = self._preset  # A warm cache must not hide changed weights.
+            _ = self.preset  # A warm cache must not hide changed weights.
         size = self.image_size
-        extractor_name = f"{self.digest or self._pinned} at {size}x{size}, version 1"
+        extractor_name = f"{self.digest or self.pinned} at {size}x{size}, version 1"
         return cached_features(inputs.content_keys(), read, extractor_name, self.extractor)

@@ -32,6 +32,7 @@ class Images(Inputs):
     encoders: ClassVar = {
         "image": "sgn_tf.kinds.images.encoder:ImageEncoder",
         "features": "sgn_tf.kinds.images.frozen:FeatureEncoder",
+        "tuned image": "sgn_tf.kinds.images.tuned:TunedImageEncoder",
     }
     are_files = True
     sketcher: ClassVar[str | None] = "sgn_tf.kinds.images.sketches:sketch"
@@ -62,11 +63,15 @@ class Images(Inputs):
     def fit_encoder(self, options: ModelOptions) -> Any:
         from sgn_tf.kinds.images.encoder import ImageEncoder
         from sgn_tf.kinds.images.frozen import FeatureEncoder
+        from sgn_tf.kinds.images.tuned import TunedImageEncoder
         from sgn_tf.models.backbones import BACKBONES
+        from sgn_tf.models.own import has_random_weights
 
-        if options.backbone in BACKBONES or options.fine_tune:
+        name = str(options.backbone)
+        if name in BACKBONES or (options.fine_tune and has_random_weights(name)):
             return ImageEncoder.fit(options, self)
-        return FeatureEncoder.fit(str(options.backbone), options.image_size, self)
+        frozen = FeatureEncoder.fit(name, options.image_size, self)
+        return TunedImageEncoder.over(frozen, options) if options.fine_tune else frozen
 
     @staticmethod
     def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -11,22 +13,29 @@ from keras import ops
 from sgn_tf.ops import Tensor
 from sgn_tf.runs.settings import Training
 
+# Adam's first steps move every weight by the whole rate, which a trained network does not bear.
+_COSINE_WARMUP = 0.05
+
 
 class LearningRate(keras.optimizers.schedules.LearningRateSchedule):
-    """A linear warm-up, then a constant that falls tenfold at given epochs."""
+    """A linear warm-up, then a constant or a cosine, which falls tenfold at given epochs."""
 
     def __init__(self, settings: Training, steps_per_epoch: int) -> None:
-        self._settings, self._steps_per_epoch = settings, steps_per_epoch
+        self.settings, self._steps_per_epoch = settings, steps_per_epoch
         self.base = tf.Variable(settings.learning_rate, False, dtype=tf.float32)
 
     def __call__(self, step: Tensor) -> Tensor:
         return self.base * self.factor(step)
 
     def factor(self, step: Tensor) -> Tensor:
-        settings, step = self._settings, ops.cast(step, "float32")
+        settings, step = self.settings, ops.cast(step, "float32")
         rate = ops.ones(())
-        if settings.warmup_epochs:
-            rate *= ops.minimum((step + 1) / (settings.warmup_epochs * self._steps_per_epoch), 1)
+        warmup_epochs = settings.warmup_epochs
+        if settings.cosine and settings.epochs:
+            warmup_epochs = warmup_epochs or _COSINE_WARMUP * settings.epochs
+            rate *= (1 + ops.cos(math.pi * step / (settings.epochs * self._steps_per_epoch))) / 2
+        if warmup_epochs:
+            rate *= ops.minimum((step + 1) / (warmup_epochs * self._steps_per_epoch), 1)
         for epoch in settings.drop_epochs:
             rate *= ops.where(step >= epoch * self._steps_per_epoch, 0.1, 1.0)
         return rate
@@ -64,21 +73,42 @@ class _SettableRate:
         self.rate.base.assign(value / self.rate.factor(self.iterations))
 
 
-class Adam(_SettableRate, _OrderedSum, keras.optimizers.Adam):
-    pass
+class _SlowWeights:
+    """Gives some weights a share of the learning rate."""
+
+    _get_variable_index: Any
+
+    def slow_down(self, weights: Sequence[keras.Variable], share: float) -> None:
+        shares = {self._get_variable_index(w): share for w in weights if w.trainable}
+        vars(self)["_shares"] = shares  # past Keras's tracking, which has no use for it
+
+    def _rate_of(self, variable: Tensor, rate: Tensor) -> Tensor:
+        share = vars(self).get("_shares", {}).get(self._get_variable_index(variable))
+        return rate * share if share else rate
 
 
-class FusedSGD(_SettableRate, _OrderedSum, keras.optimizers.SGD):
+class Adam(_SettableRate, _OrderedSum, _SlowWeights, keras.optimizers.Adam):
+    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        rate, settings = self._rate_of(variable, learning_rate), self.rate.settings
+        name = self._trainable_variables[self._get_variable_index(variable)].name
+        # Keras's own decay knows one rate for all weights.
+        if settings.optimizer == "adamw" and settings.decays(name):
+            self.assign_sub(variable, variable * (rate * settings.weight_decay))
+        super().update_step(gradient, variable, rate)
+
+
+class FusedSGD(_SettableRate, _OrderedSum, _SlowWeights, keras.optimizers.SGD):
     """Keras's momentum update, as one pass over the weights instead of eight."""
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        rate = self._rate_of(variable, learning_rate)
         if not self.momentum:
-            super().update_step(gradient, variable, learning_rate)
+            super().update_step(gradient, variable, rate)
             return
         tf.raw_ops.ResourceApplyKerasMomentum(
             var=variable.handle,
             accum=self.momentums[self._get_variable_index(variable)].handle,
-            lr=learning_rate,
+            lr=rate,
             grad=gradient,
             momentum=self.momentum,
             use_nesterov=self.nesterov,
@@ -87,6 +117,6 @@ class FusedSGD(_SettableRate, _OrderedSum, keras.optimizers.SGD):
 
 def make_optimizer(settings: Training, steps_per_epoch: int) -> keras.optimizers.Optimizer:
     rate = LearningRate(settings, steps_per_epoch)
-    if settings.optimizer == "adam":
+    if settings.optimizer in ("adam", "adamw"):
         return Adam(rate)
     return FusedSGD(rate, float(settings.momentum), nesterov=settings.nesterov)

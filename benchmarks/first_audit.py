@@ -1,0 +1,69 @@
+"""A first audit of photographs, with empty caches: by an earlier version, and at smaller sizes.
+
+    python -m benchmarks.first_audit FOLDER --earlier CHECKOUT [--sizes 154 182]
+
+FOLDER is as for `benchmarks.cifar10n_audit`. The test rows are predicted after the clock stops.
+"""
+
+import argparse
+import functools
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+from sklearn.metrics import f1_score
+
+from benchmarks.datasets import DINO, cifar10n_rows
+from benchmarks.results import markdown, stored
+
+
+def measure(checkout: Path, size: int, data: Path, folder: Path) -> dict[str, float]:
+    folder.mkdir()  # refuses what an interrupted measurement has cached
+    environment = os.environ | {"SGN_CACHE_DIR": str(folder / "cache"), "PYTHONPATH": str(checkout)}
+
+    def sgn(command: str, *arguments: object) -> float:
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        words = [sys.executable, "-m", f"sgn_tf.{command}", *map(str, arguments)]
+        subprocess.run(words, cwd=folder, env=environment, check=True, stdout=sys.stderr)
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+    flags = ["--label-column", "worst", "--backbone", DINO, "--image-size", size]
+    seconds = sgn("audit", "--data", data / "train.csv", *flags, "--run-dir", "run")
+    sgn("predict", "run", data / "test.csv", "--output", "test.csv")
+    train, test = (pd.read_csv(data / f"{name}.csv") for name in ("train", "test"))
+    flagged = pd.read_csv(folder / "run/audit/labels.csv").sort_values("row")["flagged"]
+    return {
+        "seconds": seconds,
+        "accuracy": (pd.read_csv(folder / "test.csv")["label"] == test["clean"]).mean(),
+        "f1": f1_score(train["worst"] != train["clean"], flagged),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--earlier", type=Path, required=True, help="a checkout of another version")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[154])
+    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--test-rows", type=int, default=2_000)
+    parser.add_argument("--output", type=Path, default=Path("runs/benchmarks/first_audit"))
+    arguments = parser.parse_args()
+    output = arguments.output.resolve()
+    output.mkdir(parents=True, exist_ok=True)
+    for name, rows in (("train", arguments.rows), ("test", arguments.test_rows)):
+        cifar10n_rows(arguments.folder, name, rows).to_csv(output / f"{name}.csv", index=False)
+    contenders = [("earlier", arguments.earlier.resolve(), 224)]
+    contenders += [("now", Path(__file__).parents[1], size) for size in arguments.sizes]
+    lines = []
+    for version, checkout, size in contenders:
+        run = functools.partial(measure, checkout, size, output, output / f"{version}-{size}")
+        seconds, accuracy, f1 = stored(output / f"{version}-{size}.json", run).values()
+        lines.append([version, str(size), f"{seconds / 60:.1f}", f"{accuracy:.2%}", f"{f1:.2%}"])
+    print(markdown(["Version", "Image size", "CPU minutes", "Test accuracy", "F1"], lines))
+
+
+if __name__ == "__main__":
+    main()

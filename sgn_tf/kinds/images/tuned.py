@@ -1,0 +1,59 @@
+"""The encoder for fine-tuning a pretrained backbone under the network of its frozen run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import keras
+import numpy as np
+
+from sgn_tf.data.inputs import Inputs
+from sgn_tf.kinds.encoder import Encoder
+from sgn_tf.kinds.images.encoder import ImageEncoder
+from sgn_tf.kinds.images.frozen import FeatureEncoder
+from sgn_tf.models.backbones import Backbone
+from sgn_tf.models.pretrained import pretrained_backbone
+from sgn_tf.models.unfreezing import keep_fixed
+from sgn_tf.runs.settings import ModelOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class TunedImageEncoder(ImageEncoder):
+    kind = "tuned image"
+    frozen: dict[str, Any]  # the encoder of the frozen run
+
+    @classmethod
+    def over(cls, frozen: FeatureEncoder, options: ModelOptions) -> Self:
+        mean, deviation = frozen.preset.statistics
+        return cls(
+            frozen=frozen.to_json(),
+            height=frozen.image_size,
+            width=frozen.image_size,
+            margin=options.crop_margin,
+            interpolation="bicubic",
+            mean=list(mean),
+            deviation=list(deviation),
+        )
+
+    def backbone(self, options: ModelOptions) -> Backbone:
+        frozen = self._frozen
+        prepare = partial(keep_fixed, last_blocks=options.last_blocks)
+        pretrained = pretrained_backbone(frozen.pinned, frozen.image_size, prepare)
+
+        def build(images: keras.KerasTensor) -> keras.KerasTensor:
+            standardize = keras.layers.Normalization(
+                mean=list(frozen.mean), variance=np.square(frozen.deviation).tolist()
+            )
+            return standardize(pretrained.build(images))
+
+        return replace(pretrained, build=build, top=frozen.backbone(options))
+
+    def matrix(self, inputs: Inputs) -> np.ndarray:
+        """The frozen features, which no label has shaped."""
+        return self._frozen.matrix(inputs)
+
+    @cached_property
+    def _frozen(self) -> Any:
+        return Encoder.from_json(self.frozen)
