@@ -76,7 +76,7 @@ class Evidence:
         if self.model is None:
             return None
         inputs = [split.inputs for split in audited_splits(self.dataset)]
-        if is_picture(self.model.input_shape):
+        if is_picture(self.model.input_shape) and not self.model.plan.architecture.backbone.top:
             return self._described(inputs) if len(self.labels) <= _MOST_PICTURES else None
         parts = list(map(self.model.features, inputs))
         return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)

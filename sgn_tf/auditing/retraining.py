@@ -12,7 +12,15 @@ from sgn_tf.data.options import OPTIONS, ReadOptions
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.settings import ModelOptions, Training
 
-_FLAGS = {"backbone", "image_size", "fine_tune", "epochs", "batch_size", "mixed_precision"}
+_FLAGS = {
+    "backbone",
+    "image_size",
+    "fine_tune",
+    "last_blocks",
+    "epochs",
+    "batch_size",
+    "mixed_precision",
+}
 _OWNERS = {"model": ("Classifier", ModelOptions), "fit": ("fit", Training)}
 
 

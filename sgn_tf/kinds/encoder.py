@@ -61,6 +61,11 @@ class Encoder(ABC):
         return False
 
     @property
+    def clustered(self) -> bool:
+        """Whether a pretrained model gave the values, in which each class is then a cluster."""
+        return False
+
+    @property
     def blur(self) -> float:
         """How far SGN's input noise moves a row, in distances between neighbouring rows."""
         return 1.0

@@ -38,6 +38,7 @@ class Backbone:
         statistics: What its pretrained weights expect, or None to measure the data.
         top: Another backbone, which reads this one's features. It is trained first, while this
             one is frozen.
+        weight_spread: With a `top`, the usual deviation of this one's pretrained weights.
     """
 
     build: Build
@@ -46,6 +47,7 @@ class Backbone:
     image_size: int | None = None
     statistics: Statistics | None = None
     top: "Backbone | None" = None
+    weight_spread: float = 0.0
 
 
 def on_images(name: str, build: Build, *, smallest: int, rgb: bool = False) -> Build:

@@ -23,16 +23,6 @@ Batches = Iterator[tuple[np.ndarray, np.ndarray]]
 _BATCH_SIZE = 8
 
 
-def cached_features(
-    keys: Sequence[bytes],
-    read: Extractor,
-    extractor_name: str,
-    load_extractor: Callable[[], Extractor],
-) -> np.ndarray:
-    """Of images. The extractor is loaded only if some are not in the cache."""
-    return cached(keys, extractor_name, lambda missing: _extract(missing, read, load_extractor()))
-
-
 def cached(
     keys: Sequence[bytes], extractor_name: str, compute: Callable[[np.ndarray], Batches]
 ) -> np.ndarray:
@@ -81,9 +71,13 @@ def _open_cache(extractor_name: str) -> Iterator[sqlite3.Connection]:
         raise SgnError(f"The feature cache is damaged ({error}). Delete {path}.") from error
 
 
-def _extract(positions: np.ndarray, read: Extractor, extractor: Extractor) -> Batches:
-    has_xla = sys.platform != "darwin" or not tf.config.get_visible_devices("GPU")  # Metal has none
-    extract = tf.function(extractor, jit_compile=has_xla, autograph=False)
+def extracted(
+    positions: np.ndarray, read: Extractor, extractor: Extractor, is_transformer: bool
+) -> Batches:
+    """On a CPU, XLA speeds a transformer up and makes convolutions several times slower."""
+    has_gpu = bool(tf.config.get_visible_devices("GPU"))
+    use_xla = sys.platform != "darwin" if has_gpu else is_transformer  # Apple's GPUs have none
+    extract = tf.function(extractor, jit_compile=use_xla, autograph=False)
     read = tf.function(read, [tf.TensorSpec([None], tf.int32)], autograph=False)
     with progress_bar("Features", len(positions), "image") as bar:
         for start in range(0, len(positions), _BATCH_SIZE):

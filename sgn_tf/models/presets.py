@@ -15,6 +15,7 @@ import keras
 import numpy as np
 
 from sgn_tf._util.errors import SgnError, require
+from sgn_tf._util.progress import Bar
 from sgn_tf.models.backbones import Statistics
 
 HUB_PREFIX = "hf://"
@@ -110,7 +111,9 @@ def model_folder(name: str, patterns: Sequence[str] = _FILES, *, offline: bool =
     import huggingface_hub
 
     try:
-        download = partial(huggingface_hub.snapshot_download, local_files_only=offline)
+        download = partial(
+            huggingface_hub.snapshot_download, local_files_only=offline, tqdm_class=Bar
+        )
         return Path(download(repository, revision=revision or None, allow_patterns=list(patterns)))
     except Exception as error:  # The HTTP client's errors share no base with the hub's.
         raise SgnError(
@@ -118,6 +121,10 @@ def model_folder(name: str, patterns: Sequence[str] = _FILES, *, offline: bool =
             "connection, or pass a local folder as --backbone. A private or gated model needs an "
             "HF_TOKEN whose account has been given access."
         ) from error
+
+
+def pinned_name(name: str, revision: str | None) -> str:
+    return f"{name.partition('@')[0]}@{revision}" if revision else name
 
 
 def _read_json(path: Path | None) -> dict[str, Any]:

@@ -67,12 +67,16 @@ def checked_size(name: str, image_size: int | None) -> int:
     return size
 
 
+def is_transformer(model: keras.Model) -> bool:
+    return any(variable.name in _CLASS_TOKENS for variable in model.weights)
+
+
 def pooled(model: keras.Model, images: Any, **options: bool) -> Any:
     """A transformer's class token, or else the mean over all positions."""
     outputs = model(keras.tree.map_structure(lambda _: images, model.input), **options)
     (outputs,) = keras.tree.flatten(outputs)
     rank = len(outputs.shape)
-    if rank == 3 and any(variable.name in _CLASS_TOKENS for variable in model.weights):
+    if rank == 3 and is_transformer(model):
         return outputs[:, 0]
     for _ in range(rank - 2):
         # Not `mean`: Keras names an operation for its function, and SGN's head has that name.

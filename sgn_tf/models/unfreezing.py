@@ -3,6 +3,7 @@
 import re
 
 import keras
+import numpy as np
 
 # keras-hub and Keras's applications number their blocks: stack3_block1, layers_11, conv5_block2.
 _BLOCK = re.compile(r".*?(block|layer)s?_?\d+[a-z]?")
@@ -41,3 +42,9 @@ def pretrained_weights(network: keras.Model) -> list[keras.Variable]:
     """Those of the model inside a network, which built-in layers never are."""
     inner = [layer for layer in network.layers if isinstance(layer, keras.Model)]
     return [weight for model in inner for weight in model.weights]
+
+
+def weight_spread(model: keras.Model) -> float:
+    """The deviation of the weights in a typical layer."""
+    spreads = [weight.numpy().std() for weight in model.weights if weight.name.endswith("kernel")]
+    return float(np.median(spreads or [0]))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from typing import Any
 
 import filelock
 
+from sgn_tf._util.commands import command_line
 from sgn_tf._util.errors import Advised, SgnError, require
 from sgn_tf._util.files import (
     PARTIAL_PREFIX,
@@ -154,7 +154,7 @@ class RunDirectory:
         require(
             self.finished,
             f"The run in {self.path} has not finished. "
-            f"Continue it with: sgn train --run-dir {shlex.quote(str(self.path))}",
+            f"Continue it with: {command_line('train', '--run-dir', self.path)}",
         )
         return read_json(self.metrics)
 

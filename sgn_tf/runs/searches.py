@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from sgn_tf._util.commands import command_line
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.files import read_versioned, write_json
 from sgn_tf.runs.directory import Record, RunDirectory, refuse_changes
@@ -93,7 +94,7 @@ class SearchDirectory:
         if best is None or not self.best_config.exists():
             raise SgnError(
                 f"The search in {self.path} has no winner yet. "
-                f"Continue it with: sgn tune --run-dir {self.path}"
+                f"Continue it with: {command_line('tune', '--run-dir', self.path)}"
             )
         return self.run_of(best)
 

@@ -14,7 +14,6 @@ from sgn_tf._util.errors import require
 from sgn_tf._util.validation import check_choice, check_kinds, check_names, check_number
 
 AUGMENTATIONS = ("none", "crop", "crop-flip")
-_BACKBONE_RATE = 0.1
 
 
 def added(default: Any, *, earlier: Any) -> Any:
@@ -108,7 +107,7 @@ class Training:
             cosine=task.from_frozen and not self.drop_epochs
             if self.cosine is None
             else self.cosine,
-            backbone_rate=self.backbone_rate or (_BACKBONE_RATE if task.from_frozen else None),
+            backbone_rate=self.backbone_rate or _backbone_rate(task),
             batch_size=batch_size,
             epochs=self.epochs or _epochs(task, batch_size, bool(self.learners)),
             learning_rate=self.learning_rate or _learning_rate(task, optimizer, batch_size),
@@ -127,8 +126,10 @@ class Task:
     spacing: float = 0.0  # between neighbouring rows; measured for dense networks only
     convolutional: bool = False  # whether the backbone reads images
     slow: bool = False  # whether it learns, and memorises, slowly
+    clustered: bool = False  # whether the inputs are the features of a pretrained model
     fine_tuning: bool = False
     from_frozen: bool = False  # whether fine-tuning starts from a finished run on frozen features
+    weight_spread: float = 0.0  # the usual deviation of the pretrained weights in that case
     balanced: bool = False  # whether each epoch draws at most so many rows of a class
 
 
@@ -155,18 +156,23 @@ def _batch_size(task: Task) -> int:
 def _epochs(task: Task, batch_size: int, has_learners: bool) -> int:
     if task.fine_tuning:
         return 10
-    steps = 20_000 if task.slow else 1_000 if has_learners else 4_000
+    steps = 20_000 if task.slow else 1_000 if has_learners and not task.clustered else 4_000
     return min(max(round(steps * batch_size / task.rows), 10), 100)
 
 
 def _learning_rate(task: Task, optimizer: str, batch_size: int) -> float:
     rate = 0.01 if optimizer == "sgd" else 0.001
     if task.from_frozen:
-        return rate / 3
+        return 0.002
     if task.fine_tuning:
         return rate / 100  # larger steps wipe out what a pretrained network knows
     # The SGN paper's scaling. Small batches at the full rate can lose a whole class.
     return rate * min(batch_size / 128, 1) if optimizer == "sgd" else rate
+
+
+def _backbone_rate(task: Task) -> float | None:
+    """Adam moves large and small weights alike, and published networks differ fifteenfold."""
+    return min(max(1.5 * task.weight_spread, 0.001), 0.5) if task.from_frozen else None
 
 
 def _augmentation(task: Task) -> str:

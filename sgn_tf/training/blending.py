@@ -1,4 +1,4 @@
-"""Fits the learners that join a table's network, and weighs them against it."""
+"""Fits the learners that join the network, and weighs them against it."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.learners.fitting import fit_learners
 from sgn_tf.learners.problem import Matrix, Problem
+from sgn_tf.learners.self_training import self_trained
 from sgn_tf.learners.stack import fit_stack
 from sgn_tf.models.blend import Arrays, arrays_of
 
@@ -68,6 +69,7 @@ def fit_blend(
     features: Callable[[Inputs], Matrix],
     network_logits: Callable[[Inputs], Iterator[np.ndarray]],
     seed: int,
+    clustered: bool = False,
 ) -> Blend | None:
     """None if no learner suits the data.
 
@@ -84,9 +86,14 @@ def fit_blend(
         None if train.groups is None else np.concatenate([s.groups for s in splits]),
         seed,
     )
-    if not (learned := fit_learners(problem)):
-        return None
     verified = np.concatenate([_verified(split) for split in splits])
+    if clustered:
+        spare = features(dataset.unlabelled.inputs) if dataset.unlabelled else None
+        learned = self_trained(problem, verified, spare)
+    else:
+        learned = fit_learners(problem)
+    if not learned:
+        return None
     stack = fit_stack([found.held_out for found in learned.values()], labels, verified)
     held_out = {train.fingerprint(): {n: f.held_out[: len(train)] for n, f in learned.items()}}
     likelihoods = np.empty((2, 0))
@@ -102,7 +109,8 @@ def fit_blend(
         chances[sure] = np.eye(dataset.num_classes)[validation.labels[sure]]
         both = np.concatenate([*network_logits(validation.inputs)]), stack.logits([*parts.values()])
         likelihoods = np.sum(softmax(np.array(both, float), axis=2) * chances, axis=2)
-    share = np.array(network_share(likelihoods[0], likelihoods[1], len(labels)))
+    # People's mistakes fall on the hard rows, so there the labels would favour the more timid one.
+    share = np.array(0.5 if clustered else network_share(*likelihoods, rows=len(labels)))
     return Blend(
         {name: arrays_of(found.model, dataset.num_classes) for name, found in learned.items()},
         {"weights": stack.weights, "bias": stack.bias, "network_share": share},

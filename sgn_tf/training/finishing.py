@@ -68,5 +68,5 @@ def warn_of_collapse(metrics: Record) -> None:
         log.warning(
             f"The model seldom or never predicts {some(map(repr, names), 10)}, though rows are "
             "labelled so. Either most of those labels are wrong, or training has lost the class: "
-            "look at them with `sgn audit`, and add examples or epochs."
+            "look at those rows, and add examples or epochs."
         )

@@ -100,7 +100,8 @@ def fit(
 
 
 def _with_learners(fitted: Fitted, dataset: Dataset) -> Fitted:
-    blend = fit_blend(dataset, fitted.features, fitted.network_logits, fitted.plan.training.seed)
+    seed, clustered = fitted.plan.training.seed, fitted.plan.architecture.encoder.clustered
+    blend = fit_blend(dataset, fitted.features, fitted.network_logits, seed, clustered)
     if blend is None:
         return fitted
     fitted = replace(fitted, blend=blend)

@@ -81,7 +81,8 @@ class Plan:
 
     def describe(self) -> str:
         shape = "×".join(map(str, self.architecture.encoder.shape))
-        learners = ", with trees, linear models and kernels" if self.training.learners else ""
+        trees = "" if self.architecture.encoder.clustered else "trees, "
+        learners = f", with {trees}linear models and kernels" if self.training.learners else ""
         return (
             f"Model:    {self.architecture.options.backbone} on {shape} inputs, trained by "
             f"{self.method.name} for {self.training.epochs:,} epochs{learners}"
@@ -147,7 +148,9 @@ class Plan:
             convolutional=backbone.reads == "images",
             slow=backbone.pace == "slow",
             fine_tuning=options.fine_tune and not has_random_weights(str(options.backbone)),
+            clustered=self.architecture.encoder.clustered,
             from_frozen=backbone.top is not None,
+            weight_spread=backbone.weight_spread,
             balanced=self.training.examples_per_class is not None,
         )
 
@@ -166,9 +169,9 @@ def _has_learners(request: Request, architecture: Architecture, dataset: Dataset
             "examples_per_class.",
         )
         return request.fit.learners
+    encoder = architecture.encoder
     return (
-        architecture.encoder.tabular
-        and request.model.backbone is None
+        (encoder.clustered or (encoder.tabular and request.model.backbone is None))
         and request.method.is_default
         and dataset.num_classes <= _MOST_CLASSES_FOR_LEARNERS
         and not is_weighted

@@ -62,7 +62,8 @@ class WarmStart:
 
 
 def likeliest_labels(model: Fitted, examples: Examples) -> np.ndarray:
-    opinions = Opinions.of(model.logits(examples.inputs), examples.labels)
+    logits = np.log(model.held_out_probabilities(examples) + 1e-12)
+    opinions = Opinions.of([logits], examples.labels)
     transitions = Transitions.estimate(opinions, len(model.plan.class_names))
     mix_ups = transitions.mix_ups(opinions.rivals, opinions.labels[:, None])
     return opinions.with_leads(opinions.leads + mix_ups).predicted.astype(examples.labels.dtype)

@@ -14,7 +14,7 @@ from sgn_tf._util.errors import SgnError
 from sgn_tf.kinds import array_inputs
 from sgn_tf.kinds.images.frozen import FeatureEncoder
 from sgn_tf.kinds.images.inputs import ImageFiles
-from sgn_tf.models.feature_cache import cached_features
+from sgn_tf.models.feature_cache import cached, extracted
 from sgn_tf.models.presets import Preset
 from sgn_tf.models.pretrained import is_pretrained, pretrained_backbone
 from tests import miniature
@@ -254,9 +254,10 @@ def corner_features(pixels, asked=None):
             tf.numpy_function(lambda at: asked.extend(at), [positions], [])
         return tf.cast(tf.gather(pixels, positions), tf.float32)
 
-    return cached_features(
-        array_inputs(pixels).content_keys(), read, "corner", lambda: lambda batch: batch[:, 0, 0]
-    )
+    def compute(missing):
+        return extracted(missing, read, lambda batch: batch[:, 0, 0], is_transformer=False)
+
+    return cached(array_inputs(pixels).content_keys(), "corner", compute)
 
 
 def test_each_distinct_image_is_computed_once():

@@ -8,6 +8,9 @@ from sklearn.linear_model import Ridge
 from sgn_tf.learners import fitting, ridge
 from sgn_tf.learners.fitting import LEARNERS, fit_learner, fit_learners
 from sgn_tf.learners.problem import Problem, deal_folds
+from sgn_tf.learners.self_training import self_trained
+
+MIXTURES = ["mixture", "round mixture"]
 
 
 def clusters(rows, classes=3, width=6, seed=0):
@@ -50,7 +53,7 @@ def test_ridge_equals_a_fit_without_the_rows(groups, monkeypatch):
 
 
 def test_rows_beyond_the_sample_are_predicted(monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_ROWS_FITTED", 300)
+    monkeypatch.setattr(fitting, "MOST_ROWS_FITTED", 300)
     x, labels = clusters(3000)
     for name, (held_out, _) in fit_learners(Problem(x, labels, 3)).items():
         assert np.mean(held_out.argmax(axis=1) == labels) > 0.95, name
@@ -76,7 +79,43 @@ def test_mixtures_find_clusters_that_very_noisy_labels_only_hint_at():
     for seed in range(5):
         x, truth = clusters(200, 2, 12, seed)
         labels = truth ^ (np.random.default_rng(seed).random(200) < 0.35)
-        found = fit_learners(Problem(x, labels, 2), ["linear", "mixture", "round mixture"])
-        accuracies.append([np.mean(one.held_out.argmax(1) == truth) for one in found.values()])
+        found = [fit_learner(Problem(x, labels, 2), name) for name in ["linear", *MIXTURES]]
+        accuracies.append([np.mean(one.held_out.argmax(1) == truth) for one in found])
     linear, *mixtures = np.mean(accuracies, axis=0)
     assert min(mixtures) > 0.99 > linear
+
+
+def test_on_few_rows_flexible_learners_must_earn_their_place():
+    x, truth = clusters(200, 2)
+    noisy = truth ^ (np.random.default_rng(0).random(200) < 0.4)
+    assert list(fit_learners(Problem(x, noisy, 2))) == MIXTURES
+    crossed = (x[:, 2] > 0) ^ (x[:, 3] > 0)
+    assert list(fit_learners(Problem(x, crossed.astype(int), 2))) == list(LEARNERS)
+
+
+def blurred_clusters(rows, seed):
+    x, labels = clusters(rows, 5, 120, seed)
+    return x - np.float32(np.eye(5, 120)[labels]), labels
+
+
+def test_self_training_gains_from_doubted_and_from_unlabelled_rows():
+    (x, truth), (spare, _), (new, answers) = map(blurred_clusters, (300, 2000, 2000), range(3))
+    rng = np.random.default_rng(0)
+    problem = Problem(x, np.where(rng.random(300) < 0.4, rng.integers(5, size=300), truth), 5)
+    nobody = np.zeros(300, bool)
+    fits = (
+        fit_learners(problem, ["linear"]),
+        *(self_trained(problem, nobody, u) for u in (None, spare)),
+    )
+    plain, alone, helped = (
+        np.mean(f["linear"].model.logits(new).argmax(1) == answers) for f in fits
+    )
+    assert plain + 0.02 < alone < helped - 0.02
+    assert fits[2]["linear"].held_out.shape == (300, 5)
+
+
+def test_self_training_does_not_read_random_labels_back():
+    rng = np.random.default_rng(0)
+    x, labels = np.float32(rng.normal(size=(400, 100))), rng.integers(2, size=400)
+    for held_out, _ in self_trained(Problem(x, labels, 2), np.zeros(400, bool)).values():
+        assert np.mean(held_out.argmax(axis=1) == labels) < 0.57

@@ -60,7 +60,9 @@ def test_it_starts_as_the_frozen_run_ended_and_learns_its_corrections(tmp_path):
     ]
     assert moved == [False] * 6 + [True] * 2
     used = json.loads((tmp_path / "run.json").read_text())["settings"]["fit"]
-    assert (used["optimizer"], used["cosine"], used["backbone_rate"]) == ("adamw", True, 0.1)
+    assert (used["optimizer"], used["cosine"]) == ("adamw", True)
+    spread = np.mean([kernel.std() for kernel in own.get_weights() if kernel.ndim == 4])
+    assert used["backbone_rate"] == pytest.approx(1.5 * spread)
     np.testing.assert_array_equal(
         Classifier.load(tmp_path).predict_proba(IMAGES), model.predict_proba(IMAGES)
     )

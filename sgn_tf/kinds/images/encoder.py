@@ -135,11 +135,12 @@ class ImageEncoder(Encoder):
 
     def _each(self, load: Callable[[tf.Tensor], tf.Tensor], items: tf.Tensor) -> tf.Tensor:
         shape = (self.height + self.margin, self.width + self.margin, self.channels)
-        return tf.map_fn(
-            lambda item: self._fit(load(item)),
-            items,
-            fn_output_signature=tf.TensorSpec(shape, tf.float32),
-        )
+        with tf.device("CPU"):  # a GPU has no kernels for strings
+            return tf.map_fn(
+                lambda item: self._fit(load(item)),
+                items,
+                fn_output_signature=tf.TensorSpec(shape, tf.float32),
+            )
 
     def _fit(self, pixels: tf.Tensor) -> tf.Tensor:
         """Brings one image or a batch to this encoder's size and channels."""

@@ -18,10 +18,10 @@ from sgn_tf.kinds.images.encoder import ImageEncoder
 from sgn_tf.kinds.images.inputs import require_images
 from sgn_tf.models.backbones import BACKBONES, Backbone
 from sgn_tf.models.building import building
-from sgn_tf.models.feature_cache import Extractor, cached_features
+from sgn_tf.models.feature_cache import Batches, Extractor, cached, extracted
 from sgn_tf.models.own import OwnNetwork, located
-from sgn_tf.models.presets import HUB_PREFIX, Preset, model_folder
-from sgn_tf.models.pretrained import checked_size, find_pretrained, pooled
+from sgn_tf.models.presets import HUB_PREFIX, Preset, model_folder, pinned_name
+from sgn_tf.models.pretrained import checked_size, find_pretrained, is_transformer, pooled
 from sgn_tf.runs.settings import ModelOptions
 
 
@@ -30,6 +30,7 @@ class FeatureEncoder(Encoder):
     """Images as the features of a frozen model, which is loaded only when the cache lacks some."""
 
     kind = "features"
+    clustered = True
     name: str  # hf://OWNER/MODEL, or an absolute path
     image_size: int
     digest: str | None = None  # of local files
@@ -86,7 +87,7 @@ class FeatureEncoder(Encoder):
 
     @property
     def pinned(self) -> str:
-        return f"{self.name.partition('@')[0]}@{self.revision}" if self.revision else self.name
+        return pinned_name(self.name, self.revision)
 
     @cached_property
     def preset(self) -> Preset | OwnNetwork:
@@ -99,7 +100,7 @@ class FeatureEncoder(Encoder):
         return preset
 
     @cached_property
-    def _model(self) -> keras.Model:
+    def network(self) -> keras.Model:
         # Features must not depend on a run's precision, and a run's random numbers must not
         # depend on whether the cache was warm: building layers draws seeds.
         with building(0), tf.init_scope():
@@ -108,7 +109,7 @@ class FeatureEncoder(Encoder):
         return model
 
     def extractor(self) -> Extractor:
-        model = self._model
+        model = self.network
         mean, deviation = np.array(self.preset.statistics, np.float32)
         return lambda pixels: pooled(model, (pixels - mean) / deviation, training=False)
 
@@ -118,4 +119,8 @@ class FeatureEncoder(Encoder):
             _ = self.preset  # A warm cache must not hide changed weights.
         size = self.image_size
         extractor_name = f"{self.digest or self.pinned} at {size}x{size}, version 1"
-        return cached_features(inputs.content_keys(), read, extractor_name, self.extractor)
+
+        def compute(missing: np.ndarray) -> Batches:
+            return extracted(missing, read, self.extractor(), is_transformer(self.network))
+
+        return cached(inputs.content_keys(), extractor_name, compute)

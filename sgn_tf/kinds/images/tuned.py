@@ -15,7 +15,7 @@ from sgn_tf.kinds.images.encoder import ImageEncoder
 from sgn_tf.kinds.images.frozen import FeatureEncoder
 from sgn_tf.models.backbones import Backbone
 from sgn_tf.models.pretrained import pretrained_backbone
-from sgn_tf.models.unfreezing import keep_fixed
+from sgn_tf.models.unfreezing import keep_fixed, weight_spread
 from sgn_tf.runs.settings import ModelOptions
 
 
@@ -23,12 +23,14 @@ from sgn_tf.runs.settings import ModelOptions
 class TunedImageEncoder(ImageEncoder):
     kind = "tuned image"
     frozen: dict[str, Any]  # the encoder of the frozen run
+    weight_spread: float
 
     @classmethod
     def over(cls, frozen: FeatureEncoder, options: ModelOptions) -> Self:
         mean, deviation = frozen.preset.statistics
         return cls(
             frozen=frozen.to_json(),
+            weight_spread=weight_spread(frozen.network),
             height=frozen.image_size,
             width=frozen.image_size,
             margin=options.crop_margin,
@@ -48,7 +50,8 @@ class TunedImageEncoder(ImageEncoder):
             )
             return standardize(pretrained.build(images))
 
-        return replace(pretrained, build=build, top=frozen.backbone(options))
+        top = frozen.backbone(options)
+        return replace(pretrained, build=build, top=top, weight_spread=self.weight_spread)
 
     def matrix(self, inputs: Inputs) -> np.ndarray:
         """The frozen features, which no label has shaped."""

@@ -25,7 +25,7 @@ from sgn_tf.kinds.text.strings import in_chunks
 from sgn_tf.kinds.text.tokenizer import Tokenizer
 from sgn_tf.models.building import building
 from sgn_tf.models.feature_cache import cached
-from sgn_tf.models.presets import HUB_PREFIX, model_folder
+from sgn_tf.models.presets import HUB_PREFIX, model_folder, pinned_name
 from sgn_tf.ops import Tensor
 
 _TOKENS_AT_ONCE = 512  # so few that a layer's values stay in the processor's cache
@@ -45,7 +45,7 @@ class SentenceModel:
     @staticmethod
     def as_it_was(name: str, revision: str | None, digest: str) -> SentenceModel:
         """The model that a run was trained with. It is downloaded only if need be."""
-        place = f"{name.partition('@')[0]}@{revision}" if revision else name
+        place = pinned_name(name, revision)
         with suppress(SgnError):
             model = _in_folder(name, model_folder(place, PATTERNS, offline=True))
             if model.digest == digest:

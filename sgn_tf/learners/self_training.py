@@ -1,0 +1,55 @@
+"""Fits the learners again, to what they believe of each row (self-training, as in ProMix).
+
+It suits features of a pretrained model, in which each class is a cluster. A row whose label is
+doubted, or that has none, then still shows where its cluster lies.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import softmax
+
+from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learners
+from sgn_tf.learners.problem import Learned, Problem
+from sgn_tf.learners.stack import fit_stack
+
+_LEARNERS = ("linear", "kernel")
+_ROUNDS = 2
+# Held-out odds are fitted to noisy labels, which makes them too timid about the true class.
+_SHARPNESS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Believed(Problem):
+    beliefs: np.ndarray = field(kw_only=True)  # [N, K]
+
+    def targets(self) -> tuple[np.ndarray, np.ndarray]:
+        shares = self.beliefs.mean(axis=0)
+        return self.beliefs - shares, shares
+
+
+def self_trained(
+    problem: Problem, verified: np.ndarray, unlabelled: np.ndarray | None = None
+) -> dict[str, Learned]:
+    """`unlabelled` [U, D] holds more rows to learn from. The held-out logits leave them out."""
+    labels, classes, rows = problem.labels, problem.num_classes, len(problem.labels)
+    if not (learned := fit_learners(problem, _LEARNERS)) or rows > MOST_ROWS_FITTED:
+        return learned
+    spare = problem.x[:0] if unlabelled is None else unlabelled[: MOST_ROWS_FITTED - rows]
+    x, groups = np.vstack([problem.x, spare]), problem.groups
+    if groups is not None:
+        groups = np.append(groups, groups.max() + 1 + np.arange(len(spare)))
+    parts = [np.vstack([one.held_out, one.model.logits(spare)]) for one in learned.values()]
+    for _ in range(_ROUNDS):
+        stack = fit_stack([part[:rows] for part in parts], labels, verified)
+        logits = _SHARPNESS * stack.logits(parts)
+        logits[:rows] += np.log(stack.transitions.T[labels] + np.float32(1e-12))
+        beliefs = softmax(logits, axis=1)
+        beliefs[:rows][verified] = np.eye(classes)[labels[verified]]
+        likeliest = beliefs.argmax(axis=1)
+        believed = _Believed(x, likeliest, classes, groups, problem.seed, beliefs=beliefs)
+        learned = fit_learners(believed, _LEARNERS)
+        parts = [one.held_out for one in learned.values()]
+    return {name: one._replace(held_out=one.held_out[:rows]) for name, one in learned.items()}
