@@ -38,7 +38,7 @@ class Audited:
     test_accuracy: float | None
 
     @classmethod
-    def of(cls, data: Dataset, clean_labels: Any, folder: Path) -> "Audited":
+    def of(cls, data: Dataset, clean_labels: Any, folder: Path, model: Any = None) -> "Audited":
         """`clean_labels` are in the order of the source. A finished audit in `folder` is reused."""
         run = RunDirectory(folder)
         if not run.evidence.exists():
@@ -47,7 +47,7 @@ class Audited:
 
             logging.getLogger("sgn_tf").setLevel(logging.ERROR)
             with graphs_released():
-                audit_labels(data, run_dir=folder, seed=data.options["seed"])
+                audit_labels(data, model, run_dir=folder, seed=data.options["seed"])
         if (stored := stored_round(run, data)) is None:
             raise SystemExit(f"{folder} holds an audit of other data. Delete it.")
         places = {name: k for k, name in enumerate(data.class_names)}

@@ -1,6 +1,6 @@
 """The audit and the classifier on CIFAR-10N's human labels, beside cleanlab on the same features.
 
-    python -m benchmarks.cifar10n_audit FOLDER [--rows 50000 --test-rows 10000]
+    python -m benchmarks.cifar10n_audit FOLDER [--rows 45000 --test-rows 5000]
 
 FOLDER holds train.csv and test.csv, with the columns path, clean, aggregate and worst.
 """
@@ -11,22 +11,20 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.audits import Audited, coverage_table, detection, percent, reliability_table
-from benchmarks.datasets import cifar10n
+from benchmarks.audits import (
+    FIGURES,
+    Audited,
+    cleanlab_detection,
+    coverage_table,
+    percent,
+    reliability_table,
+)
+from benchmarks.datasets import DINO, cifar10n_rows, features
 from benchmarks.results import markdown, stored
 from sgn_tf import load_dataset
 from sgn_tf._util.startup import start_tensorflow
 
 LABEL_SETS = ("aggregate", "worst", "clean")
-FIGURES = {
-    "wrong": "Wrong",
-    "estimate": "Estimate",
-    "flagged": "Flagged",
-    "left": "Left wrong",
-    "auroc": "AUROC",
-    "f1": "F1",
-    "accuracy": "Test accuracy",
-}
 
 
 def main() -> None:
@@ -38,21 +36,21 @@ def main() -> None:
     arguments = parser.parse_args()
     start_tensorflow()
     from benchmarks.peers import TunedCleanlab
+    from sgn_tf import Classifier
 
-    x, train = cifar10n(arguments.folder, "train", arguments.rows)
-    x_test, test = cifar10n(arguments.folder, "test", arguments.test_rows)
+    train = cifar10n_rows(arguments.folder, "train", arguments.rows)
+    test = cifar10n_rows(arguments.folder, "test", arguments.test_rows)
     folder, ours = arguments.output / f"{arguments.rows}-{arguments.test_rows}", {}
     for name in LABEL_SETS:
-        data = load_dataset(x, train[name], test_data=(x_test, test["clean"]))
-        ours[name] = Audited.of(data, train["clean"], folder / name)
+        data = load_dataset(train["path"], train[name], test_data=(test["path"], test["clean"]))
+        ours[name] = Audited.of(data, train["clean"], folder / name, Classifier(backbone=DINO))
 
     def cleanlab(name: str) -> dict[str, float]:
         columns = train[name], train["clean"], test["clean"]
         labels, clean, truth = (np.searchsorted(np.unique(train["clean"]), c) for c in columns)
-        peer = TunedCleanlab(x, labels, 0)
-        found = (peer.issues[key].to_numpy() for key in ("is_label_issue", "predicted_label"))
-        figures = detection(labels, clean, -peer.issues["label_quality"].to_numpy(), *found)
-        return figures | {"accuracy": np.mean(peer.predict(x_test) == truth), "estimate": np.nan}
+        peer = TunedCleanlab(features(train["path"]), labels, 0)
+        accuracy = np.mean(peer.predict(features(test["path"])) == truth)
+        return cleanlab_detection(labels, clean, peer.issues) | {"accuracy": accuracy}
 
     rows = []
     for name, audit in ours.items():

@@ -1,6 +1,7 @@
 """Public data for the benchmarks."""
 
 import gzip
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -38,11 +39,28 @@ def cifar10n_rows(folder: Path, name: str, rows: int) -> pd.DataFrame:
     return manifest.assign(path=[str(folder.resolve() / path) for path in manifest["path"]])
 
 
-def cifar10n(folder: Path, name: str, rows: int) -> tuple[np.ndarray, pd.DataFrame]:
-    """Frozen features and the label columns of a CIFAR-10N manifest's first rows."""
+def features(paths: Iterable[str]) -> np.ndarray:
+    """Frozen DINOv2-small's, from the cache that runs use."""
     from sgn_tf.kinds.images.frozen import FeatureEncoder
-    from sgn_tf.models.pretrained import DEFAULT_IMAGE_SIZE
 
-    manifest = pd.read_csv(folder / f"{name}.csv", nrows=rows)
-    files = ImageFiles(folder, manifest["path"].to_numpy(object), np.zeros(len(manifest), bool))
-    return FeatureEncoder(name=DINO, image_size=DEFAULT_IMAGE_SIZE)._features(files), manifest
+    paths = np.array(list(paths), object)
+    files = ImageFiles(Path(), paths, np.zeros(len(paths), bool))
+    return FeatureEncoder.fit(DINO, None, files)._features(files)
+
+
+def labelme_items(folder: Path, split: str) -> pd.DataFrame:
+    """Each photograph's `path` and its `clean` class."""
+    files, names, classes = (
+        (folder / f"{name}.txt").read_text().split()
+        for name in (f"filenames_{split}", f"labels_{split}_names", f"labels_{split}")
+    )
+    paths = [str(folder / split / name / file) for name, file in zip(names, files, strict=True)]
+    return pd.DataFrame({"path": paths, "clean": np.array(classes, int)})
+
+
+def labelme_votes(folder: Path) -> pd.DataFrame:
+    """A line for each vote on a training photograph."""
+    answers = np.loadtxt(folder / "answers.txt", dtype=int)
+    item, annotator = np.nonzero(answers >= 0)
+    votes = pd.DataFrame({"item": item, "annotator": annotator, "label": answers[item, annotator]})
+    return votes.join(labelme_items(folder, "train")["path"], on="item")

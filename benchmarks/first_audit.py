@@ -7,29 +7,19 @@ FOLDER is as for `benchmarks.cifar10n_audit`. The test rows are predicted after 
 
 import argparse
 import functools
-import os
-import resource
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 from sklearn.metrics import f1_score
 
+from benchmarks.checkouts import command_seconds
 from benchmarks.datasets import DINO, cifar10n_rows
 from benchmarks.results import markdown, stored
 
 
 def measure(checkout: Path, size: int, data: Path, folder: Path) -> dict[str, float]:
     folder.mkdir()  # refuses what an interrupted measurement has cached
-    environment = os.environ | {"SGN_CACHE_DIR": str(folder / "cache"), "PYTHONPATH": str(checkout)}
-
-    def sgn(command: str, *arguments: object) -> float:
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        words = [sys.executable, "-m", f"sgn_tf.{command}", *map(str, arguments)]
-        subprocess.run(words, cwd=folder, env=environment, check=True, stdout=sys.stderr)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
+    sgn = functools.partial(command_seconds, checkout, folder)
     flags = ["--label-column", "worst", "--backbone", DINO, "--image-size", size]
     seconds = sgn("audit", "--data", data / "train.csv", *flags, "--run-dir", "run")
     sgn("predict", "run", data / "test.csv", "--output", "test.csv")

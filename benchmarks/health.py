@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from benchmarks.datasets import DINO
+from benchmarks.datasets import DINO, features, labelme_items, labelme_votes
 from benchmarks.results import markdown
 from sgn_tf import Classifier, audit_labels, load_dataset
 
@@ -42,29 +42,14 @@ def labelme(source: Path, folder: Path, _: Any) -> None:
     from sgn_tf._util.startup import start_tensorflow
 
     start_tensorflow()
-    from benchmarks.datasets import cifar10n
-
-    files, names, truth = (
-        (source / f"{name}.txt").read_text().split()
-        for name in ("filenames_train", "labels_train_names", "labels_train")
-    )
-    paths = [str(source / "train" / name / file) for name, file in zip(names, files, strict=True)]
-    answers = np.loadtxt(source / "answers.txt", dtype=int)
-    item, annotator = np.nonzero(answers >= 0)
-    votes = pd.DataFrame({"item": item, "annotator": annotator, "label": answers[item, annotator]})
-    pd.DataFrame({"path": paths}).to_csv(folder / "items.csv", index=False)
-    x = cifar10n(folder, "items", len(paths))[0]
-    votes["path"] = np.array(paths)[item]
-    crowd(votes, pd.Series(truth).astype(int), x, folder, model=Classifier(backbone=DINO))
+    items, model = labelme_items(source, "train"), Classifier(backbone=DINO)
+    crowd(labelme_votes(source), items["clean"], features(items["path"]), folder, model=model)
 
 
 def crowd(
     votes: pd.DataFrame, truth: pd.Series, x: np.ndarray, folder: Path, **options: Any
 ) -> None:
-    from cleanlab import multiannotator
-    from sklearn.linear_model import LogisticRegressionCV
-    from sklearn.model_selection import cross_val_predict
-
+    from benchmarks.peers import crowdlab
     from sgn_tf.estimates.consensus import with_consensus
 
     reading = {"id_column": "item", "annotator_column": "annotator"}
@@ -74,17 +59,9 @@ def crowd(
     names = np.array(trained.class_names)
     by_votes = pd.Series(names[trained.train.labels], trained.train.ids)[truth.index.astype(str)]
 
-    codes = votes.assign(label=np.searchsorted(names, votes["label"]))
-    wide = codes.pivot(index="item", columns="annotator", values="label").loc[truth.index]
-    majority = multiannotator.get_majority_vote_label(wide.reset_index(drop=True))
-    strength = LogisticRegressionCV(Cs=np.logspace(-3, 0, 4), cv=3, max_iter=300)
-    probabilities = cross_val_predict(strength, x, majority, method="predict_proba")
-    peer = multiannotator.get_label_quality_multiannotator(
-        wide.reset_index(drop=True), probabilities, verbose=False
-    )
     found = {
         "Majority": labels["label"],
-        "cleanlab's CROWDLAB": names[peer["label_quality"]["consensus_label"]],
+        "cleanlab's CROWDLAB": names[crowdlab(votes, truth.index, x)],
         "Consensus of the votes, as trained on": by_votes,
         "Consensus with the model, as audited": labels["suggested_label"],
     }

@@ -16,7 +16,7 @@ import numpy as np
 from sklearn import datasets as shipped
 from sklearn.model_selection import train_test_split
 
-from benchmarks.datasets import cifar10n, fashion_mnist
+from benchmarks.datasets import cifar10n_rows, fashion_mnist, features
 from benchmarks.results import markdown, stored
 from sgn_tf import load_dataset
 from sgn_tf._util.startup import start_tensorflow
@@ -110,8 +110,9 @@ def examples(name: str, seed: int, cifar10n_folder: Path) -> tuple[Any, Any, Any
 
 
 @functools.cache
-def _cifar_features(folder: Path) -> tuple[Any, Any]:
-    return cifar10n(folder, "train", 10_000), cifar10n(folder, "test", 2_000)
+def _cifar_features(folder: Path) -> list[tuple[Any, Any]]:
+    manifests = cifar10n_rows(folder, "train", 10_000), cifar10n_rows(folder, "test", 2_000)
+    return [(features(manifest["path"]), manifest) for manifest in manifests]
 
 
 def accuracy_table(mean: Callable[..., float]) -> str:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
+from cleanlab import multiannotator
 from cleanlab.classification import CleanLearning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
@@ -69,3 +71,15 @@ class TunedCleanlab:
 
     def _standardized(self, inputs: np.ndarray) -> np.ndarray:
         return (inputs.reshape(len(inputs), -1).astype(np.float32) - self._mean) / self._deviation
+
+
+def crowdlab(votes: pd.DataFrame, items: pd.Index, x: np.ndarray) -> np.ndarray:
+    """cleanlab's consensus on `items`, as positions among the sorted labels."""
+    codes = votes.assign(label=np.unique(votes["label"], return_inverse=True)[1])
+    wide = codes.pivot(index="item", columns="annotator", values="label").loc[items]
+    wide = wide.reset_index(drop=True)
+    majority = multiannotator.get_majority_vote_label(wide)
+    strength = LogisticRegressionCV(Cs=np.logspace(-3, 0, 4), cv=3, max_iter=300)
+    probabilities = cross_val_predict(strength, x, majority, method="predict_proba")
+    found = multiannotator.get_label_quality_multiannotator(wide, probabilities, verbose=False)
+    return found["label_quality"]["consensus_label"].to_numpy()

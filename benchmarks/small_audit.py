@@ -8,30 +8,20 @@ audit in a new process.
 
 import argparse
 import compileall
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.checkouts import command_seconds
 from benchmarks.results import markdown
 
 ROOT = Path(__file__).parents[1]
 
 
 def audit_seconds(checkout: Path, data: Path, *flags: str) -> float:
-    def so_far() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    command = [sys.executable, "-m", "sgn_tf.audit", "--data", str(data), *flags]
-    environment, before = os.environ | {"PYTHONPATH": str(checkout)}, so_far()
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    return so_far() - before
+        return command_seconds(checkout, Path(folder), "audit", "--data", data, *flags)
 
 
 def main() -> None:
