@@ -13,6 +13,10 @@ _BOLDEST = 0.9  # the most that the bolder reading counts
 _CAUTION = 12.0
 # Without a network, the judges' doubts count only if they seldom err: between these, less and less.
 _OVERLAPS = (0.1, 0.2)
+# On clean data, few of a network's disputes are firm.
+_FIRM_SHARES = (0.3, 0.55)
+# The share of rows on which two judges differ shows how often they err, whatever the labels.
+_DISCORDS = (0.05, 0.1)
 # Below the first clarity a row is vague. The bolder reading lifts it to these log-odds at most.
 _CLARITIES, _VAGUE_ODDS = (0.15, 0.35), -1.0
 
@@ -39,14 +43,31 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
             sound = np.interp(overlap(judge), _OVERLAPS, [1, 0])
             suspected = sound * suspected_share(judge, num_classes)
         suspected = max(suspected, float(safe.disagrees.mean()))
-        judge = judge.mixed(heard.network, _NETWORK_SHARE) if heard.network else judge
+        if heard.network:
+            suspected = _with_near_misses(suspected, judge, heard.network)
+            judge = judge.mixed(heard.network, _NETWORK_SHARE)
         found = safe.mixed(_flagging(_by_bayes(judge, num_classes), suspected), share)
         if heard.plainness == 1:
-            flagged = found.disagrees.mean()
-            found = _flagging(found, flagged + skill * (suspected - flagged))
+            odds = logsumexp(found.leads, axis=1)
+            flagged = np.mean(odds > 0)
+            found = _flagging(found, flagged + skill * (suspected - flagged), odds)
         found = _sparing_vague(found, safe, heard.prior)
     # A weak model errs even on its surest rows, and those errors have been counted as noise.
     return found._replace(leads=found.leads - _CAUTION * max(WEAK - heard.sureness, 0))
+
+
+def _with_near_misses(suspected: float, prior: Opinions, network: Opinions) -> float:
+    """Adds the labels that the network disputes only faintly, as far as it can be believed.
+
+    It can if most of its disputes are firm, and if the other judges predict as it does.
+    """
+    disputed, discord = network.disagrees.mean(), np.mean(prior.predicted != network.predicted)
+    if disputed <= suspected:
+        return suspected
+    belief = np.interp(suspected / disputed, _FIRM_SHARES, [0, 1]) * np.interp(
+        discord, _DISCORDS, [1, 0]
+    )
+    return float(suspected + belief * (disputed - suspected))
 
 
 def _sparing_vague(found: Opinions, safe: Opinions, prior: Opinions) -> Opinions:
@@ -68,9 +89,9 @@ def _by_bayes(judge: Opinions, num_classes: int) -> Opinions:
     return judge.with_leads(_SHARPNESS * (judge.leads + np.float32(_MIX_UP_WEIGHT * mix_ups)))
 
 
-def _flagging(opinions: Opinions, share: float) -> Opinions:
-    """Shifts the odds until this share of the rows has a rival that is likelier than the label."""
-    ranked = -np.sort(-opinions.leads[:, 0])
+def _flagging(opinions: Opinions, share: float, odds: np.ndarray | None = None) -> Opinions:
+    """Shifts the `odds`, by default the best rival's, until this share of them is above 0."""
+    ranked = -np.sort(-(opinions.leads[:, 0] if odds is None else odds))
     count = min(round(share * len(ranked)), len(ranked) - 1)
     # Where the odds already part the rows so, they move no further than they must.
     first_unflagged, last_flagged = ranked[count], ranked[count - 1] if count else np.inf

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learners
+from sgn_tf.learners.neighbourhoods import settled
 from sgn_tf.learners.problem import Learned, Problem
 from sgn_tf.learners.stack import fit_stack
 
@@ -32,24 +33,45 @@ class _Believed(Problem):
 
 def self_trained(
     problem: Problem, verified: np.ndarray, unlabelled: np.ndarray | None = None
-) -> dict[str, Learned]:
-    """`unlabelled` [U, D] holds more rows to learn from. The held-out logits leave them out."""
+) -> tuple[dict[str, Learned], np.ndarray | None]:
+    """`unlabelled` [U, D] holds more rows to learn from. The held-out logits leave them out.
+
+    Also gives each row's class if its neighbours settled that. The learners should then be weighed
+    by those classes, since the labels would draw the borders back.
+    """
     labels, classes, rows = problem.labels, problem.num_classes, len(problem.labels)
     if not (learned := fit_learners(problem, _LEARNERS)) or rows > MOST_ROWS_FITTED:
-        return learned
+        return learned, None
     spare = problem.x[:0] if unlabelled is None else unlabelled[: MOST_ROWS_FITTED - rows]
     x, groups = np.vstack([problem.x, spare]), problem.groups
     if groups is not None:
         groups = np.append(groups, groups.max() + 1 + np.arange(len(spare)))
     parts = [np.vstack([one.held_out, one.model.logits(spare)]) for one in learned.values()]
-    for _ in range(_ROUNDS):
+    shares = None
+    for number in range(_ROUNDS):
         stack = fit_stack([part[:rows] for part in parts], labels, verified)
-        logits = _SHARPNESS * stack.logits(parts)
-        logits[:rows] += np.log(stack.transitions.T[labels] + np.float32(1e-12))
+        prior, transitions = stack.logits(parts), stack.transitions
+        if not number:
+            noise = 1 - transitions.diagonal()[prior.argmax(axis=1)].mean()
+            shares = settled(x, softmax(prior, axis=1), labels, noise)
+        if shares is not None:
+            prior = np.log(shares + np.float32(1e-3))
+            transitions = _confusions(shares[:rows].argmax(axis=1), labels, classes)
+        logits = _SHARPNESS * prior
+        logits[:rows] += np.log(transitions.T[labels] + np.float32(1e-12))
         beliefs = softmax(logits, axis=1)
         beliefs[:rows][verified] = np.eye(classes)[labels[verified]]
         likeliest = beliefs.argmax(axis=1)
         believed = _Believed(x, likeliest, classes, groups, problem.seed, beliefs=beliefs)
         learned = fit_learners(believed, _LEARNERS)
         parts = [one.held_out for one in learned.values()]
-    return {name: one._replace(held_out=one.held_out[:rows]) for name, one in learned.items()}
+        if shares is not None:
+            break
+    learned = {name: one._replace(held_out=one.held_out[:rows]) for name, one in learned.items()}
+    return learned, None if shares is None else likeliest[:rows]
+
+
+def _confusions(true: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    counts = np.full((classes, classes), 1 / classes, np.float32)
+    np.add.at(counts, (true, labels), 1)
+    return counts / counts.sum(axis=1, keepdims=True)

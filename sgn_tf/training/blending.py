@@ -24,6 +24,8 @@ from sgn_tf.models.blend import Arrays, arrays_of
 # With this many rows, the network and the learners are expected to be as good as each other.
 _EVEN_ROWS = 150
 _SHARES = np.linspace(0, 1, 41)[1:-1]
+# It is fixed, since people's mistakes would favour whichever model has learned them.
+_SHARE_AMONG_CLUSTERS = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,9 @@ def fit_blend(
     verified = np.concatenate([_verified(split) for split in splits])
     if clustered:
         spare = features(dataset.unlabelled.inputs) if dataset.unlabelled else None
-        learned = self_trained(problem, verified, spare)
+        learned, settled = self_trained(problem, verified, spare)
+        if settled is not None:
+            labels, verified = settled, np.ones_like(verified)
     else:
         learned = fit_learners(problem)
     if not learned:
@@ -109,11 +113,12 @@ def fit_blend(
         chances[sure] = np.eye(dataset.num_classes)[validation.labels[sure]]
         both = np.concatenate([*network_logits(validation.inputs)]), stack.logits([*parts.values()])
         likelihoods = np.sum(softmax(np.array(both, float), axis=2) * chances, axis=2)
-    # People's mistakes fall on the hard rows, so there the labels would favour the more timid one.
-    share = np.array(0.5 if clustered else network_share(*likelihoods, rows=len(labels)))
+    share = _SHARE_AMONG_CLUSTERS
+    if not clustered:
+        share = network_share(likelihoods[0], likelihoods[1], len(labels))
     return Blend(
         {name: arrays_of(found.model, dataset.num_classes) for name, found in learned.items()},
-        {"weights": stack.weights, "bias": stack.bias, "network_share": share},
+        {"weights": stack.weights, "bias": stack.bias, "network_share": np.array(share)},
         held_out,
     )
 

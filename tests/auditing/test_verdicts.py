@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from sgn_tf import audit_labels
 from sgn_tf.auditing.combining import beliefs
@@ -85,6 +85,19 @@ def test_inputs_that_show_no_class_get_no_flag_however_the_network_doubts_them()
     flagged = beliefs(heard, 3).disagrees
     assert not flagged[is_vague].any()
     assert np.mean(flagged[~is_vague] == (labels != true)[~is_vague]) > 0.99
+
+
+@pytest.mark.parametrize(("firm", "flagged"), [(0.2, 0.2), (0.8, 1.0)])
+def test_faint_disputes_are_flagged_only_among_many_firm_ones(firm, flagged):
+    _, labels, chances = world(0.1, 1500, gap=6)
+    judge = weigh([np.log(chances)], labels)[1]
+    network = Opinions.of([np.log(chances)], labels)
+    disputed = network.disagrees.mean()
+    # The labels of the easiest rows show no noise, so the network alone sets the count.
+    blind = judge.posterior._replace(leads=judge.posterior.leads - 20)
+    heard = judge._replace(posterior=blind, network=network, suspected=firm * disputed, plainness=1)
+    odds = logsumexp(beliefs(heard, 3).leads, axis=1)
+    assert np.mean(odds > 0) == pytest.approx(flagged * disputed, abs=0.01)
 
 
 def test_a_weak_model_gives_a_range_and_no_single_rate():

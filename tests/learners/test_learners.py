@@ -105,7 +105,7 @@ def test_self_training_gains_from_doubted_and_from_unlabelled_rows():
     nobody = np.zeros(300, bool)
     fits = (
         fit_learners(problem, ["linear"]),
-        *(self_trained(problem, nobody, u) for u in (None, spare)),
+        *(self_trained(problem, nobody, u)[0] for u in (None, spare)),
     )
     plain, alone, helped = (
         np.mean(f["linear"].model.logits(new).argmax(1) == answers) for f in fits
@@ -117,5 +117,22 @@ def test_self_training_gains_from_doubted_and_from_unlabelled_rows():
 def test_self_training_does_not_read_random_labels_back():
     rng = np.random.default_rng(0)
     x, labels = np.float32(rng.normal(size=(400, 100))), rng.integers(2, size=400)
-    for held_out, _ in self_trained(Problem(x, labels, 2), np.zeros(400, bool)).values():
+    for held_out, _ in self_trained(Problem(x, labels, 2), np.zeros(400, bool))[0].values():
         assert np.mean(held_out.argmax(axis=1) == labels) < 0.57
+
+
+def test_neighbours_bring_back_a_border_that_one_sided_mistakes_moved():
+    x, truth = clusters(2000, 2, 8)
+    is_hard = (truth == 0) & (x[:, 0] - x[:, 1] < 3.5)
+    labels = np.where(is_hard & (np.random.default_rng(0).random(2000) < 0.53), 1, truth)
+    labels = labels ^ (np.random.default_rng(1).random(2000) < 0.2)
+    learned, classes = self_trained(Problem(x, labels, 2), np.zeros(2000, bool))
+    plain = fit_learner(Problem(x, labels, 2), "kernel").held_out.argmax(axis=1)
+    assert np.mean(plain == truth) < 0.97 < np.mean(learned["kernel"].held_out.argmax(1) == truth)
+    assert np.mean(classes == truth) > 0.98
+
+
+@pytest.mark.parametrize("rule", [lambda x: x[:, 0] > 0.7, lambda x: x[:, 0] > 2.3])
+def test_classes_that_are_no_clusters_keep_their_labels(rule):
+    x = np.float32(np.random.default_rng(0).normal(size=(1000, 12)))
+    assert self_trained(Problem(x, rule(x).astype(int), 2), np.zeros(1000, bool))[1] is None

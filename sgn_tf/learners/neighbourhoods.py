@@ -1,0 +1,50 @@
+"""Moves the borders between classes into the gaps between clusters (threshold dynamics).
+
+People mistake cats for dogs more often than dogs for cats, and most on the hard pictures. Every
+model that learns from their labels then puts the border among the cats. Neighbours know better.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+_NEIGHBOURS, _STEPS, _ROUNDS = 10, 4, 10
+# Classes count as clusters if each keeps this share of its rows.
+_LEAST_KEPT = 0.6
+# With less noise than this, the labels place the borders better.
+_LEAST_NOISE = 0.1
+# The outcome may agree with the labels less often than the model did: by this share of the noise.
+_LEEWAY = 0.1
+
+
+def settled(
+    x: np.ndarray, probabilities: np.ndarray, labels: np.ndarray, noise: float
+) -> np.ndarray | None:
+    """Each class's share of each row's surroundings, or None if the classes are no clusters.
+
+    `probabilities` are held out. `labels` cover the first rows, and only check the outcome.
+    """
+    if len(x) <= _NEIGHBOURS or noise < _LEAST_NOISE:
+        return None
+    spread, classes = _mean_of_neighbours(x), np.eye(probabilities.shape[1], dtype=np.float32)
+    before = probabilities.argmax(axis=1)
+    for _ in range(_ROUNDS):
+        shares = probabilities
+        for _ in range(_STEPS):
+            shares = spread @ shares
+        after = shares.argmax(axis=1)
+        probabilities = classes[after]
+    kept, sizes = (np.bincount(c, None, len(classes)) for c in (before[before == after], before))
+    agreed, agrees = (np.sum(c[: len(labels)] == labels) for c in (before, after))
+    is_sound = (kept > _LEAST_KEPT * sizes).all() and agrees >= (1 - _LEEWAY * noise) * agreed
+    return shares if is_sound else None
+
+
+def _mean_of_neighbours(x: np.ndarray) -> sparse.csr_array:
+    from sklearn.neighbors import NearestNeighbors
+    from sklearn.preprocessing import normalize
+
+    search = NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(normalize(x))
+    links = search.kneighbors_graph().astype(np.float32)
+    return sparse.csr_array(normalize(links + links.T, "l1"))
