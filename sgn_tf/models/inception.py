@@ -36,6 +36,7 @@ _REDUCTION_B = (
     [_Conv(256), _Conv(288, 3), _halving(320)],
 )
 _BLOCK_C = ([_Conv(192)], [_Conv(192), _Conv(224, (1, 3)), _Conv(256, (3, 1))])
+_REPEATS = (10, 20, 9)  # of the blocks A, B and C
 
 
 def inception_resnet_v2(images: KerasTensor) -> KerasTensor:
@@ -44,13 +45,13 @@ def inception_resnet_v2(images: KerasTensor) -> KerasTensor:
     maps = layers.MaxPooling2D(3, 2)(maps)
     pooled = _chain(layers.AveragePooling2D(3, 1, padding="same")(maps), [_Conv(64)])
     maps = _join(maps, _MIXED, pooled)
-    for _ in range(10):
+    for _ in range(_REPEATS[0]):
         maps = layers.ReLU()(_residual(maps, _BLOCK_A, 0.17))
     maps = _join(maps, _REDUCTION_A, layers.MaxPooling2D(3, 2)(maps))
-    for _ in range(20):
+    for _ in range(_REPEATS[1]):
         maps = layers.ReLU()(_residual(maps, _BLOCK_B, 0.1))
     maps = _join(maps, _REDUCTION_B, layers.MaxPooling2D(3, 2)(maps))
-    for _ in range(9):
+    for _ in range(_REPEATS[2]):
         maps = layers.ReLU()(_residual(maps, _BLOCK_C, 0.2))
     maps = _chain(_residual(maps, _BLOCK_C, 1.0), [_Conv(1536)])
     return layers.GlobalAveragePooling2D()(maps)

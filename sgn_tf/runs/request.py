@@ -24,11 +24,8 @@ class Request:
 
         Both are `flattened`. A setting that the run predates was left at its default.
         """
-        is_version_1 = "fit.learners" not in asked
         known = {f"{g}.{f.name}": f for g, settings in vars(self).items() for f in fields(settings)}
         asked = _plain({name: f.default for name, f in known.items()} | dict(asked))
-        if is_version_1 and asked["fit.optimizer"] == "sgd":  # which then stood for no choice
-            asked["fit.optimizer"] = None
         earlier = {n: f.metadata["earlier"] for n, f in known.items() if "earlier" in f.metadata}
         used = asked | _plain(earlier) | dict(used)
         return [

@@ -36,7 +36,7 @@ class ModelOptions:
     image_size: int | None = None
     crop_margin: int = 0  # images are resized this much larger, then cropped
     fine_tune: bool = False
-    last_blocks: int | None = None  # fine-tuning leaves all earlier ones as they are
+    last_blocks: int | None = added(None, earlier=None)  # fine-tuning leaves the others as they are
 
     def __post_init__(self) -> None:
         check_kinds(self)
@@ -53,14 +53,16 @@ class Training:
     epochs: int | None = None
     batch_size: int | None = None  # across all replicas
     seed: int = 0
-    optimizer: str | None = None
+    optimizer: str = "sgd"
     learning_rate: float | None = None
-    backbone_rate: float | None = None  # a pretrained backbone's share of the learning rate
+    # A pretrained backbone's share of the learning rate.
+    backbone_rate: float | None = added(None, earlier=None)
     momentum: float = 0.9
     nesterov: bool = True
     warmup_epochs: float = 0  # the rate rises linearly from zero
     drop_epochs: Sequence[float] = ()  # the rate falls tenfold at each
-    cosine: bool | None = None  # the rate rises briefly, then falls to zero along a cosine
+    # The rate rises briefly, then falls to zero along a cosine.
+    cosine: bool | None = added(None, earlier=False)
     # Adds (weight_decay / 2)·‖θ‖² to the loss. AdamW shrinks the weights directly instead.
     weight_decay: float = 5e-4
     decay_normalization: bool = True  # whether that covers batch normalisation
@@ -100,14 +102,15 @@ class Training:
     def completed(self, task: Task) -> Training:
         """A copy in which nothing that training needs is left open."""
         batch_size = self.batch_size or _batch_size(task)
-        optimizer = self.optimizer or ("adamw" if task.from_frozen else "sgd")
+        # A rate that was given without an optimiser is meant for SGD.
+        is_open = task.from_frozen and self.optimizer == "sgd" and self.learning_rate is None
+        optimizer = "adamw" if is_open else self.optimizer
+        is_gentle = task.from_frozen and optimizer != "sgd"
         return replace(
             self,
             optimizer=optimizer,
-            cosine=task.from_frozen and not self.drop_epochs
-            if self.cosine is None
-            else self.cosine,
-            backbone_rate=self.backbone_rate or _backbone_rate(task),
+            cosine=is_gentle and not self.drop_epochs if self.cosine is None else self.cosine,
+            backbone_rate=self.backbone_rate or (_backbone_rate(task) if is_gentle else None),
             batch_size=batch_size,
             epochs=self.epochs or _epochs(task, batch_size, bool(self.learners)),
             learning_rate=self.learning_rate or _learning_rate(task, optimizer, batch_size),
@@ -170,9 +173,9 @@ def _learning_rate(task: Task, optimizer: str, batch_size: int) -> float:
     return rate * min(batch_size / 128, 1) if optimizer == "sgd" else rate
 
 
-def _backbone_rate(task: Task) -> float | None:
+def _backbone_rate(task: Task) -> float:
     """Adam moves large and small weights alike, and published networks differ fifteenfold."""
-    return min(max(1.5 * task.weight_spread, 0.001), 0.5) if task.from_frozen else None
+    return min(max(1.5 * task.weight_spread, 0.001), 0.5)
 
 
 def _augmentation(task: Task) -> str:

@@ -54,14 +54,15 @@ def test_missing_data_comes_with_directions(flags, advice, tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
-def test_webvision_trains_the_real_network(tmp_path):
+def test_webvision_trains_every_kind_of_block_of_the_real_network(tmp_path, monkeypatch):
+    monkeypatch.setattr("sgn_tf.models.inception._REPEATS", (1, 1, 1))
     miniature.webvision(tmp_path / "root")
     flags = "--config configs/webvision.gin --data root --epochs 1 --batch-size 8 --image-size 75"
     record, epoch, metrics = results(flags, tmp_path)
     assert record["settings"]["model"]["backbone"] == "inception-resnet-v2"
     assert len(record["class_names"]) == epoch["examples"] == 50
     assert SCORES & set(metrics) == {"validation_accuracy", "validation_top5_accuracy"}
-    assert (tmp_path / "run/model.weights.h5").stat().st_size > 4 * 54_000_000
+    assert (tmp_path / "run/model.weights.h5").stat().st_size > 4 * 12_000_000
     for large in ("model.weights.h5", "checkpoints/latest.npz"):
         (tmp_path / "run" / large).unlink()
 

@@ -36,7 +36,7 @@ CAUSES = {
     "--gin train.compare=no": "train.compare must be True or False",
     "--gin fit.epochs=%EPOCHS": "macro that is not defined",
     "--gin fit.drop_epochs=[1": "Write Owner.name = value",
-    "--gin fit.optimizer=adamw": "Unknown optimizer 'adamw'",
+    "--gin fit.optimizer=lion": "Unknown optimizer 'lion'",
     "--gin load_dataset.data=7": "load_dataset.data must be text",
     "--gin load_dataset.layout=imagenet": "Unknown layout 'imagenet'",
     "--gin Classifier.strategy=mirrored": "strategy",

@@ -28,7 +28,7 @@ def hub(monkeypatch, tmp_path):
     """Stands in for Hugging Face: files put in this folder are served as hf://owner/model."""
     served, snapshot = tmp_path / "served", tmp_path / "snapshots" / ("a" * 40)
 
-    def download(name, revision, allow_patterns, local_files_only):
+    def download(name, revision, allow_patterns, local_files_only, tqdm_class):
         files = [path for path in served.glob("*") if any(map(path.match, allow_patterns))]
         if name != "owner/model" or not (files or snapshot.exists()):
             raise huggingface_hub.errors.LocalEntryNotFoundError("offline")

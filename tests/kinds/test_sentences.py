@@ -118,7 +118,7 @@ def test_vectors_are_cached_by_content_and_by_model(tmp_path, monkeypatch):
 def test_a_run_keeps_its_revision_and_goes_online_only_if_that_is_gone(tmp_path, monkeypatch):
     newest, online = ["a" * 40], []
 
-    def download(name, revision, allow_patterns, local_files_only):
+    def download(name, revision, allow_patterns, local_files_only, tqdm_class):
         snapshot = tmp_path / (revision or newest[0])
         if not local_files_only:
             online.append(revision)

@@ -11,7 +11,7 @@ from sgn_tf import Classifier, SgnError, load_dataset
 from sgn_tf.classifier import trained_model
 from sgn_tf.models.unfreezing import blocks_of
 from sgn_tf.runs.directory import RunDirectory
-from sgn_tf.runs.settings import Training
+from sgn_tf.runs.settings import Task, Training
 from sgn_tf.training.tensorflow.optimizers import make_optimizer
 from sgn_tf.training.warm_start import compare_with_frozen
 from tests import miniature
@@ -122,3 +122,9 @@ def test_last_blocks_need_a_pretrained_network_that_is_fine_tuned():
     untrained = keras.Sequential([keras.Input((8, 8, 3)), layers.Conv2D(2, 3)])
     with pytest.raises(SgnError, match="a pretrained network"):
         Classifier(backbone=untrained, fine_tune=True, last_blocks=1).fit(IMAGES, LABELS)
+
+
+def test_a_rate_without_an_optimiser_still_means_plain_sgd():
+    task = Task(rows=99, num_classes=2, input_shape=(8, 8, 3), from_frozen=True, weight_spread=0.1)
+    used = Training(learning_rate=0.01).completed(task)
+    assert (used.optimizer, used.cosine, used.backbone_rate) == ("sgd", False, None)
