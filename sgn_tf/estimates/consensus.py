@@ -28,14 +28,15 @@ class Consensus(NamedTuple):
     accuracies: np.ndarray  # the share of each annotator's votes that is expected to be right
 
 
-def with_consensus(dataset: Dataset) -> Dataset:
+def with_consensus(dataset: Dataset, quietly: bool = False) -> Dataset:
     """The dataset with the consensus of its votes, if it has any, in place of their majority."""
     if not (parts := voted_parts(dataset)):
         return dataset
     ballots = ballots_of(parts, dataset.class_names)
     found = weigh_votes(ballots, dataset.num_classes, settled_labels(parts))
     labels = found.probabilities.argmax(axis=1)
-    if changed := (labels != np.concatenate([part.labels for part in parts])).sum():
+    changed = (labels != np.concatenate([part.labels for part in parts])).sum()
+    if changed and not quietly:
         log.info("The annotators' consensus overrules the majority on %s items.", f"{changed:,}")
     train, validation = np.split(labels, [len(dataset.train)])
     return replace(
@@ -60,27 +61,34 @@ def weigh_votes(
     ballots: Ballots, classes: int, settled: np.ndarray, model: np.ndarray | None = None
 ) -> Consensus:
     """`model` [items, K] holds probabilities from a model that has not seen the item's votes."""
-    items, is_settled = len(settled), settled >= 0
+    items = len(settled)
     # A kind of vote is an annotator with a class that they chose. Only those that occur are kept.
     kinds, kind = np.unique(ballots.annotators * classes + ballots.classes, return_inverse=True)
     annotator, choice = np.divmod(kinds, classes)
     cast = sparse.csr_array((np.ones(len(kind)), (ballots.items, kind)), (items, len(kinds)))
 
-    def with_settled(probabilities: np.ndarray) -> np.ndarray:
-        probabilities[is_settled] = settled[is_settled, None] == np.arange(classes)
-        return probabilities
-
-    tally = with_settled((cast @ _one_hot(choice, classes)).toarray())
-    beliefs = tally / tally.sum(axis=1, keepdims=True)
+    beliefs = vote_shares(ballots, classes, settled)
     for _ in range(_MOST_ROUNDS):
         prior = beliefs.mean(axis=0) if model is None else model
         chances = _chances(cast.T @ beliefs, annotator, choice)
         before = beliefs
-        beliefs = with_settled(softmax(cast @ np.log(chances) + np.log(prior + 1e-6), axis=1))
+        beliefs = _with(settled, softmax(cast @ np.log(chances) + np.log(prior + 1e-6), axis=1))
         if np.abs(beliefs - before).max() < _TOLERANCE:
             break
     right = np.bincount(ballots.annotators, beliefs[ballots.items, ballots.classes])
     return Consensus(beliefs, right / np.bincount(ballots.annotators))
+
+
+def vote_shares(ballots: Ballots, classes: int, settled: np.ndarray) -> np.ndarray:
+    tally = np.zeros((len(settled), classes))
+    np.add.at(tally, (ballots.items, ballots.classes), 1)
+    return _with(settled, tally / tally.sum(axis=1, keepdims=True).clip(1))
+
+
+def _with(settled: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    rows = settled >= 0
+    probabilities[rows] = settled[rows, None] == np.arange(probabilities.shape[1])
+    return probabilities
 
 
 def _chances(counts: np.ndarray, annotator: np.ndarray, choice: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ doubted, or that has none, then still shows where its cluster lies.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -29,6 +29,12 @@ class _Believed(Problem):
     def targets(self) -> tuple[np.ndarray, np.ndarray]:
         shares = self.beliefs.mean(axis=0)
         return self.beliefs - shares, shares
+
+
+def fit_beliefs(problem: Problem, beliefs: np.ndarray) -> dict[str, Learned]:
+    """To probabilities [N, K], in place of the problem's labels."""
+    fields = problem.x, beliefs.argmax(axis=1), problem.num_classes, problem.groups, problem.seed
+    return fit_learners(_Believed(*fields, beliefs=beliefs.astype(np.float32)), _LEARNERS)
 
 
 def self_trained(
@@ -61,14 +67,12 @@ def self_trained(
         logits[:rows] += np.log(transitions.T[labels] + np.float32(1e-12))
         beliefs = softmax(logits, axis=1)
         beliefs[:rows][verified] = np.eye(classes)[labels[verified]]
-        likeliest = beliefs.argmax(axis=1)
-        believed = _Believed(x, likeliest, classes, groups, problem.seed, beliefs=beliefs)
-        learned = fit_learners(believed, _LEARNERS)
+        learned = fit_beliefs(replace(problem, x=x, groups=groups), beliefs)
         parts = [one.held_out for one in learned.values()]
         if shares is not None:
             break
     learned = {name: one._replace(held_out=one.held_out[:rows]) for name, one in learned.items()}
-    return learned, None if shares is None else likeliest[:rows]
+    return learned, None if shares is None else beliefs[:rows].argmax(axis=1)
 
 
 def _confusions(true: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:

@@ -15,6 +15,9 @@ from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import atomic_path
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.data.inputs import Inputs
+from sgn_tf.data.votes import ballots_of, voted_parts
+from sgn_tf.estimates.consensus import settled_labels
+from sgn_tf.learners.crowds import from_votes
 from sgn_tf.learners.fitting import fit_learners
 from sgn_tf.learners.problem import Matrix, Problem
 from sgn_tf.learners.self_training import self_trained
@@ -89,13 +92,17 @@ def fit_blend(
         seed,
     )
     verified = np.concatenate([_verified(split) for split in splits])
-    if clustered:
-        spare = features(dataset.unlabelled.inputs) if dataset.unlabelled else None
-        learned, settled = self_trained(problem, verified, spare)
-        if settled is not None:
-            labels, verified = settled, np.ones_like(verified)
-    else:
+    known = None
+    if not clustered:
         learned = fit_learners(problem)
+    elif voted_parts(dataset):
+        ballots = ballots_of(splits, dataset.class_names)
+        learned, known = from_votes(problem, ballots, settled_labels(splits))
+    else:
+        spare = features(dataset.unlabelled.inputs) if dataset.unlabelled else None
+        learned, known = self_trained(problem, verified, spare)
+    if known is not None:
+        labels, verified = known, np.ones_like(verified)
     if not learned:
         return None
     stack = fit_stack([found.held_out for found in learned.values()], labels, verified)

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
+from sgn_tf.data.votes import Ballots
 from sgn_tf.learners import fitting, ridge
+from sgn_tf.learners.crowds import from_votes
 from sgn_tf.learners.fitting import LEARNERS, fit_learner, fit_learners
 from sgn_tf.learners.problem import Problem, deal_folds
 from sgn_tf.learners.self_training import self_trained
@@ -136,3 +138,14 @@ def test_neighbours_bring_back_a_border_that_one_sided_mistakes_moved():
 def test_classes_that_are_no_clusters_keep_their_labels(rule):
     x = np.float32(np.random.default_rng(0).normal(size=(1000, 12)))
     assert self_trained(Problem(x, rule(x).astype(int), 2), np.zeros(1000, bool))[1] is None
+
+
+def test_the_features_outvote_a_careless_annotator_but_no_settled_label():
+    (x, truth), rng = clusters(300), np.random.default_rng(0)
+    annotators, settled = rng.integers(4, size=300), np.full(300, -1)
+    votes = np.where(annotators == 0, rng.integers(3, size=300), truth)
+    settled[0] = 2  # against its features
+    ballots = Ballots(np.arange(300), annotators, votes, list("abcd"))
+    classes = from_votes(Problem(x, votes, 3), ballots, settled)[1]
+    assert np.mean(votes == truth) < 0.9 and np.mean(classes == truth) > 0.98
+    assert classes[0] == 2

@@ -7,6 +7,7 @@ import numpy as np
 from sgn_tf._util.progress import log
 from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.auditing.identity import audited_splits
+from sgn_tf.estimates.consensus import with_consensus
 from sgn_tf.learners.fitting import LEARNERS, fit_learners
 
 # Beyond this, the noise matrix alone would take longer than the network's training.
@@ -21,7 +22,8 @@ class Learners:
         ):
             return {}
         if model and np.array_equal(evidence.known.taught, evidence.labels):
-            stored = [model.held_out(split) for split in audited_splits(evidence.dataset)]
+            trained_on = with_consensus(evidence.dataset, quietly=True)
+            stored = [model.held_out(split) for split in audited_splits(trained_on)]
             if all(stored):
                 return {name: np.concatenate([part[name] for part in stored]) for name in stored[0]}
         if evidence.features is None:
