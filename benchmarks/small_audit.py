@@ -17,6 +17,7 @@ from benchmarks.checkouts import command_seconds
 from benchmarks.results import markdown
 
 ROOT = Path(__file__).parents[1]
+NO_LEARNERS = str(ROOT / "benchmarks/no_learners.py")
 
 
 def audit_seconds(checkout: Path, data: Path, *flags: str) -> float:
@@ -34,7 +35,7 @@ def main() -> None:
     contenders = {
         "The earlier checkout": (earlier, data),
         "This one": (ROOT, data),
-        "This one, serving the network alone": (ROOT, data, "--gin", "fit.learners=False"),
+        "This one, without the quick models": (ROOT, data, "--plugin", NO_LEARNERS),
     }
     for checkout in (earlier, ROOT):  # as an install would
         compileall.compile_dir(checkout / "sgn_tf", quiet=1)

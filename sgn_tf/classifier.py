@@ -227,9 +227,10 @@ def fit_and_warn(
     **options: Any,
 ) -> Fitted:
     """A run that a user asked for, which also trusts the rows that a review has verified."""
+    dataset = with_verified(dataset)
     if more_epochs is not None:
         lengthen(run, more_epochs, request, dataset, Cluster(strategy))
-    fitted = fit(request, with_verified(dataset), strategy=strategy, run=run, **options)
+    fitted = fit(request, dataset, strategy=strategy, run=run, **options)
     warn_of_collapse(fitted.metrics)
     compare_with_frozen(fitted.metrics, run)
     return fitted

@@ -60,7 +60,9 @@ def fit_learner(problem: Problem, name: str) -> Learned | None:
     if rows <= MOST_ROWS_FITTED:
         return LEARNERS[name](problem)
     parts = deal_folds(problem.labels, 1000, problem.seed, problem.groups)
-    is_fitted = parts < max(1000 * MOST_ROWS_FITTED // rows, 2)
+    # Evenly spaced parts, since a small class fills only a few neighbouring ones.
+    count = max(1000 * MOST_ROWS_FITTED // rows, 2)
+    is_fitted = parts * count % 1000 < count
     if (found := LEARNERS[name](problem.take(np.flatnonzero(is_fitted)))) is None:
         return None
     held_out, others = np.empty((rows, classes), np.float32), np.flatnonzero(~is_fitted)

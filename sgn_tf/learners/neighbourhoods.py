@@ -37,7 +37,7 @@ def settled(
         probabilities = classes[after]
     kept, sizes = (np.bincount(c, None, len(classes)) for c in (before[before == after], before))
     agreed, agrees = (np.sum(c[: len(labels)] == labels) for c in (before, after))
-    is_sound = (kept > _LEAST_KEPT * sizes).all() and agrees >= (1 - _LEEWAY * noise) * agreed
+    is_sound = (kept >= _LEAST_KEPT * sizes).all() and agrees >= (1 - _LEEWAY * noise) * agreed
     return shares if is_sound else None
 
 

@@ -30,6 +30,7 @@ class Problem:
     num_classes: int
     groups: np.ndarray | None = None  # rows with equal values are held out together
     seed: int = 0
+    beliefs: np.ndarray | None = None  # [N, K]; the linear and kernel models learn these instead
 
     @functools.cached_property
     def folds(self) -> np.ndarray:
@@ -37,6 +38,8 @@ class Problem:
 
     def targets(self) -> tuple[np.ndarray, np.ndarray]:
         """One-hot labels less their mean, and that mean."""
+        if self.beliefs is not None:
+            return self.beliefs - (shares := self.beliefs.mean(axis=0)), shares
         rows = len(self.labels)
         shares = (np.bincount(self.labels, minlength=self.num_classes) / rows).astype(np.float32)
         targets = np.tile(-shares, (rows, 1))
@@ -44,8 +47,9 @@ class Problem:
         return targets, shares
 
     def take(self, positions: np.ndarray) -> Problem:
-        groups = None if self.groups is None else self.groups[positions]
-        return replace(self, x=self.x[positions], labels=self.labels[positions], groups=groups)
+        given = {name: getattr(self, name) for name in ("x", "labels", "groups", "beliefs")}
+        taken: dict[str, Any] = {name: v[positions] for name, v in given.items() if v is not None}
+        return replace(self, **taken)
 
 
 def deal_folds(

@@ -6,7 +6,7 @@ doubted, or that has none, then still shows where its cluster lies.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import softmax
@@ -22,19 +22,10 @@ _ROUNDS = 2
 _SHARPNESS = 2.0
 
 
-@dataclass(frozen=True, eq=False)
-class _Believed(Problem):
-    beliefs: np.ndarray = field(kw_only=True)  # [N, K]
-
-    def targets(self) -> tuple[np.ndarray, np.ndarray]:
-        shares = self.beliefs.mean(axis=0)
-        return self.beliefs - shares, shares
-
-
 def fit_beliefs(problem: Problem, beliefs: np.ndarray) -> dict[str, Learned]:
     """To probabilities [N, K], in place of the problem's labels."""
-    fields = problem.x, beliefs.argmax(axis=1), problem.num_classes, problem.groups, problem.seed
-    return fit_learners(_Believed(*fields, beliefs=beliefs.astype(np.float32)), _LEARNERS)
+    believed = replace(problem, labels=beliefs.argmax(axis=1), beliefs=beliefs.astype(np.float32))
+    return fit_learners(believed, _LEARNERS)
 
 
 def self_trained(
@@ -48,7 +39,7 @@ def self_trained(
     labels, classes, rows = problem.labels, problem.num_classes, len(problem.labels)
     if not (learned := fit_learners(problem, _LEARNERS)) or rows > MOST_ROWS_FITTED:
         return learned, None
-    spare = problem.x[:0] if unlabelled is None else unlabelled[: MOST_ROWS_FITTED - rows]
+    spare = problem.x[:0] if unlabelled is None else unlabelled
     x, groups = np.vstack([problem.x, spare]), problem.groups
     if groups is not None:
         groups = np.append(groups, groups.max() + 1 + np.arange(len(spare)))

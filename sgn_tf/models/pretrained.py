@@ -42,6 +42,10 @@ def pretrained_backbone(
         height, width = images.shape[1:3]
         require(height == width, f"{name} reads square images: set --image-size.")
         model = preset.load(height)
+        if not model.trainable_weights:  # it was saved frozen; a partly frozen one stays so
+            model.trainable = True
+            for variable in model.weights:  # a loaded layer does not pass that on
+                variable.trainable = variable.name.endswith(("kernel", "bias"))
         for variable in model.weights:
             if variable.name in _NEVER_TRAINED:
                 variable.trainable = False

@@ -68,7 +68,9 @@ class RunDirectory:
 
     @property
     def has_progress(self) -> bool:
-        return self.finished or (self.record.exists() and self.checkpoint.exists())
+        return self.record.exists() and (
+            self.finished or self.checkpoint.exists() or RunDirectory(self.frozen).has_progress
+        )
 
     def reading(self) -> int | None:
         """The rules by which the run, if it has begun, read its data."""

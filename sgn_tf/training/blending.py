@@ -18,7 +18,7 @@ from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.votes import ballots_of, voted_parts
 from sgn_tf.estimates.consensus import settled_labels
 from sgn_tf.learners.crowds import from_votes
-from sgn_tf.learners.fitting import fit_learners
+from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learners
 from sgn_tf.learners.problem import Matrix, Problem
 from sgn_tf.learners.self_training import self_trained
 from sgn_tf.learners.stack import fit_stack
@@ -99,8 +99,9 @@ def fit_blend(
         ballots = ballots_of(splits, dataset.class_names)
         learned, known = from_votes(problem, ballots, settled_labels(splits))
     else:
-        spare = features(dataset.unlabelled.inputs) if dataset.unlabelled else None
-        learned, known = self_trained(problem, verified, spare)
+        room = max(MOST_ROWS_FITTED - len(labels), 0)
+        spare = dataset.unlabelled and dataset.unlabelled.sample(room)
+        learned, known = self_trained(problem, verified, features(spare.inputs) if spare else None)
     if known is not None:
         labels, verified = known, np.ones_like(verified)
     if not learned:

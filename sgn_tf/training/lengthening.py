@@ -5,6 +5,7 @@ from sgn_tf._util.files import write_json
 from sgn_tf._util.progress import log
 from sgn_tf._util.validation import check_number
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.estimates.consensus import with_consensus
 from sgn_tf.runs.directory import Record, RunDirectory
 from sgn_tf.runs.request import Request
 from sgn_tf.training.tensorflow.distribute import Cluster
@@ -17,7 +18,7 @@ def lengthen(
     check_number("more_epochs", epochs, 1, 1e6, whole=True)
     if run is None or not run.has_progress:
         raise SgnError("There is no run to lengthen. Give the --run-dir of a finished one.")
-    data = dataset.read_as(run.reading()).to_json()
+    data = with_consensus(dataset.read_as(run.reading()), quietly=True).to_json()
     cluster.on_chief(lambda: _reopen(run, epochs, request, data))
 
 

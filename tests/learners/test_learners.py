@@ -10,7 +10,7 @@ from sgn_tf.learners import fitting, ridge
 from sgn_tf.learners.crowds import from_votes
 from sgn_tf.learners.fitting import LEARNERS, fit_learner, fit_learners
 from sgn_tf.learners.problem import Problem, deal_folds
-from sgn_tf.learners.self_training import self_trained
+from sgn_tf.learners.self_training import fit_beliefs, self_trained
 
 MIXTURES = ["mixture", "round mixture"]
 
@@ -138,6 +138,13 @@ def test_neighbours_bring_back_a_border_that_one_sided_mistakes_moved():
 def test_classes_that_are_no_clusters_keep_their_labels(rule):
     x = np.float32(np.random.default_rng(0).normal(size=(1000, 12)))
     assert self_trained(Problem(x, rule(x).astype(int), 2), np.zeros(1000, bool))[1] is None
+
+
+def test_beliefs_follow_their_rows_into_a_sample(monkeypatch):
+    monkeypatch.setattr(fitting, "MOST_ROWS_FITTED", 300)
+    x, truth = clusters(900)
+    held_out = fit_beliefs(Problem(x, truth * 0, 3), np.eye(3)[truth])["linear"].held_out
+    assert np.mean(held_out.argmax(axis=1) == truth) > 0.95
 
 
 def test_the_features_outvote_a_careless_annotator_but_no_settled_label():

@@ -4,6 +4,7 @@ import json
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 
 from sgn_tf import Classifier, SgnError, load_dataset
@@ -68,3 +69,12 @@ def test_a_lengthened_run_ends_as_a_long_one_does_and_logs_its_terms(tmp_path, c
     assert (short / "metrics.json").exists()
     with pytest.raises(SgnError, match="no run to lengthen"):
         Classifier().fit(X, Y, more_epochs=1)
+
+
+def test_a_run_on_the_consensus_of_votes_can_be_lengthened(tmp_path):
+    rng = np.random.default_rng(0)
+    careless = {name: rng.integers(2, size=len(Y)) for name in "cd"}
+    votes = pd.DataFrame({"x": X[:, 0], "a": Y % 2, "b": Y % 2, **careless})
+    data = load_dataset(votes, vote_columns=list("abcd"))
+    model = Classifier("ce").fit(data, epochs=1, run_dir=tmp_path)
+    assert len(model.fit(data, epochs=1, run_dir=tmp_path, more_epochs=1).history) == 2

@@ -68,6 +68,22 @@ def test_it_starts_as_the_frozen_run_ended_and_learns_its_corrections(tmp_path):
     )
 
 
+def test_a_network_that_was_saved_frozen_is_trained_and_its_first_stage_is_kept(tmp_path):
+    class Stop(keras.callbacks.Callback):
+        def on_train_begin(self, logs=None):
+            raise InterruptedError
+
+    own = pretrained()
+    own.trainable = False
+    model = Classifier("ce", backbone=own, fine_tune=True)
+    with pytest.raises(InterruptedError):
+        model.fit(IMAGES[:60], LABELS[:60], epochs=1, run_dir=tmp_path, callbacks=[Stop()])
+    written = (tmp_path / "frozen/metrics.json").stat().st_mtime_ns
+    model.fit(IMAGES[:60], LABELS[:60], epochs=1, run_dir=tmp_path)
+    assert (tmp_path / "frozen/metrics.json").stat().st_mtime_ns == written
+    assert not np.array_equal(backbone_weights(model)[0], own.get_weights()[0])
+
+
 def test_blocks_follow_their_numbers(tmp_path):
     transformer = miniature.preset(tmp_path)
     last = blocks_of(transformer)[-1]
