@@ -35,8 +35,6 @@ CONTENDERS = {
     "ce": "CE",
 }
 PEERS = ("averaged-ce", "elr", "cleanlab")
-# No default was chosen by a result on these. They reuse digits and Fashion-MNIST.
-HELD_OUT = ("odd or even", "long-tailed")
 DATASETS = (
     "digits",
     "Fashion-MNIST",
@@ -44,7 +42,8 @@ DATASETS = (
     "iris",
     "wine",
     "breast cancer",
-    *HELD_OUT,
+    "odd or even",
+    "long-tailed",
 )
 SEEDS = (0, 1, 2)
 
@@ -116,18 +115,14 @@ def _cifar_features(folder: Path) -> list[tuple[Any, Any]]:
 
 
 def accuracy_table(mean: Callable[..., float]) -> str:
-    def row(title: str, labels: str, cells: list[tuple[str, str]]) -> list[str]:
-        means = {name: np.mean([mean(*cell, name) for cell in cells]) for name in CONTENDERS}
+    def row(title: str, labels: str) -> list[str]:
+        means = {name: mean(title, labels, name) for name in CONTENDERS}
         lead = means["sgn"] - (means["ce"] if labels == "clean" else max(means[p] for p in PEERS))
         is_lost = lead < (-0.01 if labels == "clean" else -0.02)
         shown = f"**{100 * lead:+.1f}**" if is_lost else f"{100 * lead:+.1f}"
         return [title, labels, *(_shown(100 * value, 1) for value in means.values()), shown]
 
-    rows = []
-    for group, title in ((DATASETS[: -len(HELD_OUT)], "those above"), (HELD_OUT, "the held-out")):
-        rows += [row(name, noise, [(name, noise)]) for name in group for noise in NOISES]
-        noisy = list(itertools.product(group, list(NOISES)[1:]))
-        rows.append(row(f"*Mean of {title}*", "*noisy*", noisy))
+    rows = [row(name, noise) for name in DATASETS for noise in NOISES]
     return markdown(["Data", "Labels", *CONTENDERS.values(), "Lead"], rows)
 
 

@@ -70,7 +70,8 @@ def _loneliness(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return np.zeros(len(x))
     found = NearestNeighbors(n_neighbors=count + 1, algorithm="brute").fit(reference)
     distances, nearest = found.kneighbors(x)
-    is_itself = (reference[nearest[:, 0]] == x).all(axis=1)
+    batches = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(x), _ROWS_AT_ONCE))
+    is_itself = np.concatenate([(reference[nearest[b, 0]] == x[b]).all(axis=1) for b in batches])
     distances = np.where(is_itself[:, None], distances[:, 1:], distances[:, :-1])
     # A small class has fewer neighbours to offer.
     used = (np.minimum(sizes, quotas) - 1).clip(1, count)[labels]
