@@ -26,7 +26,9 @@ def from_votes(
     classes, everyone = problem.num_classes, np.ones(len(settled), bool)
     beliefs = vote_shares(ballots, classes, settled)
     learned = fit_beliefs(problem, beliefs)
-    for _ in range(_ROUNDS - 1 if learned and len(settled) <= MOST_ROWS_FITTED else 0):
+    if not learned or len(settled) > MOST_ROWS_FITTED:
+        return learned, beliefs.argmax(axis=1)
+    for _ in range(_ROUNDS - 1):
         parts = [one.held_out for one in learned.values()]
         prior = softmax(fit_stack(parts, beliefs.argmax(axis=1), everyone).logits(parts), axis=1)
         beliefs = weigh_votes(ballots, classes, settled, prior).probabilities

@@ -47,8 +47,7 @@ def fit_learners(problem: Problem, names: Iterable[str] = LEARNERS) -> dict[str,
 
 def _likelihood(learned: dict[str, Learned], labels: np.ndarray) -> float:
     parts = [found.held_out for found in learned.values()]
-    stack = fit_stack(parts, labels)
-    logs = log_softmax((stack.as_given or stack).logits(parts), axis=1)
+    logs = log_softmax(fit_stack(parts, labels, np.ones(len(labels), bool)).logits(parts), axis=1)
     return float(logs[np.arange(len(labels)), labels].sum())
 
 

@@ -18,7 +18,7 @@ _LEAST_NOISE = 0.1
 _LEEWAY = 0.1
 
 
-def settled(
+def cluster_shares(
     x: np.ndarray, probabilities: np.ndarray, labels: np.ndarray, noise: float
 ) -> np.ndarray | None:
     """Each class's share of each row's surroundings, or None if the classes are no clusters.
@@ -27,7 +27,10 @@ def settled(
     """
     if len(x) <= _NEIGHBOURS or noise < _LEAST_NOISE:
         return None
-    spread, classes = _mean_of_neighbours(x), np.eye(probabilities.shape[1], dtype=np.float32)
+    from sklearn.preprocessing import normalize
+
+    spread = mean_of_neighbours(normalize(x))
+    classes = np.eye(probabilities.shape[1], dtype=np.float32)
     before = probabilities.argmax(axis=1)
     for _ in range(_ROUNDS):
         shares = probabilities
@@ -41,10 +44,14 @@ def settled(
     return shares if is_sound else None
 
 
-def _mean_of_neighbours(x: np.ndarray) -> sparse.csr_array:
+def mean_of_neighbours(x: np.ndarray) -> sparse.csr_array:
+    """[N, N]; it averages over each row's nearest rows, and those to which it is near."""
     from sklearn.neighbors import NearestNeighbors
     from sklearn.preprocessing import normalize
 
-    search = NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(normalize(x))
-    links = search.kneighbors_graph().astype(np.float32)
+    # Equal distances must not be ranked by place, since files are often sorted by label.
+    shuffled = np.random.default_rng(0).permutation(len(x))
+    search = NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(x[shuffled])
+    back = np.argsort(shuffled)
+    links = search.kneighbors_graph().astype(np.float32)[back][:, back]
     return sparse.csr_array(normalize(links + links.T, "l1"))

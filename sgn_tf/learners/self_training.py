@@ -12,12 +12,11 @@ import numpy as np
 from scipy.special import softmax
 
 from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learners
-from sgn_tf.learners.neighbourhoods import settled
+from sgn_tf.learners.neighbourhoods import cluster_shares
 from sgn_tf.learners.problem import Learned, Problem
 from sgn_tf.learners.stack import fit_stack
 
 _LEARNERS = ("linear", "kernel")
-_ROUNDS = 2
 # Held-out odds are fitted to noisy labels, which makes them too timid about the true class.
 _SHARPNESS = 2.0
 
@@ -43,26 +42,35 @@ def self_trained(
     x, groups = np.vstack([problem.x, spare]), problem.groups
     if groups is not None:
         groups = np.append(groups, groups.max() + 1 + np.arange(len(spare)))
-    parts = [np.vstack([one.held_out, one.model.logits(spare)]) for one in learned.values()]
-    shares = None
-    for number in range(_ROUNDS):
+    everyone = replace(problem, x=x, groups=groups)
+
+    def weighed(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         stack = fit_stack([part[:rows] for part in parts], labels, verified)
-        prior, transitions = stack.logits(parts), stack.transitions
-        if not number:
-            noise = 1 - transitions.diagonal()[prior.argmax(axis=1)].mean()
-            shares = settled(x, softmax(prior, axis=1), labels, noise)
-        if shares is not None:
-            prior = np.log(shares + np.float32(1e-3))
-            transitions = _confusions(shares[:rows].argmax(axis=1), labels, classes)
+        return stack.logits(parts), stack.transitions
+
+    def beliefs_from(prior: np.ndarray, transitions: np.ndarray) -> np.ndarray:
         logits = _SHARPNESS * prior
         logits[:rows] += np.log(transitions.T[labels] + np.float32(1e-12))
         beliefs = softmax(logits, axis=1)
         beliefs[:rows][verified] = np.eye(classes)[labels[verified]]
-        learned = fit_beliefs(replace(problem, x=x, groups=groups), beliefs)
-        parts = [one.held_out for one in learned.values()]
-        if shares is not None:
-            break
-    learned = {name: one._replace(held_out=one.held_out[:rows]) for name, one in learned.items()}
+        return beliefs
+
+    prior, transitions = weighed(
+        [np.vstack([one.held_out, one.model.logits(spare)]) for one in learned.values()]
+    )
+    noise = 1 - transitions.diagonal()[prior.argmax(axis=1)].mean()
+    shares = cluster_shares(x, softmax(prior, axis=1), labels, noise)
+    if shares is None:
+        first = fit_beliefs(everyone, beliefs_from(prior, transitions))
+        prior, transitions = weighed([one.held_out for one in first.values()])
+    else:
+        prior = np.log(shares + np.float32(1e-3))
+        transitions = _confusions(shares[:rows].argmax(axis=1), labels, classes)
+    beliefs = beliefs_from(prior, transitions)
+    learned = {
+        name: one._replace(held_out=one.held_out[:rows])
+        for name, one in fit_beliefs(everyone, beliefs).items()
+    }
     return learned, None if shares is None else beliefs[:rows].argmax(axis=1)
 
 
