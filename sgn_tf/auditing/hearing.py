@@ -19,7 +19,7 @@ from sgn_tf.learners.stack import Stack, fit_stack
 _LOGITS_AT_ONCE = 2_000_000
 # Judges know something if they explain the labels better than the classes' shares do: by more
 # than chance could, in nats over all rows, and by this share of the labels' entropy.
-_LEAST_GAIN, _LEAST_SHARE_EXPLAINED = 3.5, 0.005
+_LEAST_GAIN, _LEAST_SHARE_EXPLAINED = 4.0, 0.005
 _CLEAR_LEAD = 0.05
 WEAK, WIDE_OVERLAP = 0.7, 0.3
 # With a wide overlap, a model that misses this many of its surest rows is only guessing. One

@@ -63,7 +63,7 @@ class AuditRecord:
     @property
     def has_named_ids(self) -> bool:
         """Whether an id is more than its row's number, and so means the same in another audit."""
-        return any(name != str(row) for name, row in zip(self.ids, self.rows, strict=True))
+        return self.ids != list(map(str, self.rows))
 
     @property
     def read_options(self) -> ReadOptions:

@@ -94,9 +94,12 @@ class LabelAudit:
 
     def to_html(self, path: str | Path) -> None:
         """Writes the review page, which works offline."""
-        tables = {"labels": self._labels_table(), **self._others}
+        self._write_page(Path(path).expanduser(), self._labels_table())
+
+    def _write_page(self, path: Path, labels: Mapping[str, list[Any]]) -> None:
+        tables = {"labels": labels, **self._others}
         parts = self._dataset, self._record, self.summary, tables, self._run, self._decisions
-        write_page(Path(path).expanduser(), *parts)
+        write_page(path, *parts)
 
     @cached_property
     def _record(self) -> AuditRecord:
@@ -133,7 +136,7 @@ class LabelAudit:
 
     def _save(self, run: RunDirectory) -> None:
         self._record.write(run)
-        self.to_csv(run.audit / "labels.csv")
+        _write_table(run.audit / "labels.csv", labels := self._labels_table())
         # A reused run lists what was unusable when it began.
         write_csv(run.skipped, Skipped._fields, self._dataset.skipped)
         for name in _OTHER_TABLES:
@@ -142,7 +145,7 @@ class LabelAudit:
             else:
                 (run.audit / f"{name}.csv").unlink(missing_ok=True)
         write_json(run.audit / "summary.json", self.summary)
-        self.to_html(run.audit / "review.html")
+        self._write_page(run.audit / "review.html", labels)
 
 
 def _write_table(path: Path, table: Mapping[str, list[Any]]) -> None:

@@ -98,8 +98,9 @@ def _verdicts(
     sizes = np.bincount(labels, minlength=classes)
     if believed is None or judge is None:
         blank = Opinions(labels, labels[:, None], np.zeros((len(labels), 1)))
+        guesses = judge.about(labels) if judge else blank
         too_small, nobody = sizes < _FEWEST_ROWS_TO_JUDGE, np.zeros(len(labels), bool)
-        rows, floor = _rows(blank, nobody, known, ~nobody, 0), 0.0
+        rows, floor = _rows(guesses, nobody, known, ~nobody, 0), 0.0
     else:
         recognised = np.bincount(known.first[~judge.disagrees], minlength=classes) > 0
         too_small = sizes < np.where(recognised, _FEWEST_ROWS_TO_JUDGE, _FEWEST_ROWS_TO_LEARN)
@@ -151,7 +152,8 @@ def _rows(
     is_doubted = (verdicts == WRONG) | ((verdicts == DISPUTED) & disputed)
     scores = np.where(verdicts == WRONG, odds, log_expit(odds).clip(_SETTLED / 2))
     return {
-        "scores": np.where(verified | unjudged, _SETTLED, scores),
+        # Unjudged rows come last, but whoever looks at them anyway is led by the judges' guesses.
+        "scores": np.select([verified, unjudged], [_SETTLED, _SETTLED + chances], scores),
         "probabilities": np.select(
             [verified, unjudged], [known.truth != known.labels, np.nan], chances
         ),

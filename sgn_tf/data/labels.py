@@ -138,12 +138,12 @@ def _distinct(labels: np.ndarray) -> tuple[list[Label | None], np.ndarray]:
     if labels.dtype != object:
         unique, inverse = np.unique(labels, return_inverse=True)
         return [_plain(value) for value in unique], inverse
-    places: dict[object, int] = {}
+    values = labels.tolist()
     try:
-        found = [places.setdefault(value, len(places)) for value in labels.tolist()]
+        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     except TypeError:
         raise SgnError("Each example needs one label, but some labels are lists.") from None
-    return [_plain(value) for value in places], np.array(found, dtype=np.int64)
+    return [_plain(value) for value in places], np.fromiter(map(places.get, values), np.int64)
 
 
 def _plain(value: Any) -> Label | None:

@@ -22,7 +22,8 @@ NUMERAL = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 
 _COMMENT = re.compile(r"\s*(?:#|//)+\s*[^\s#]")
 _MOST_WIDE_NOTES = 6
-_CELLS_PER_CHUNK = 200_000
+# With more rows alive at once, the garbage collector would take longer than the parsing.
+_CELLS_PER_CHUNK, _ROWS_PER_CHUNK = 200_000, 2_000
 
 Row = Sequence[str]
 
@@ -139,7 +140,7 @@ def header_and_body(
 
 def frame_under(header: Row, body: Iterator[Row], typed: bool = False) -> pd.DataFrame:
     chunks = []
-    while chunk := list(islice(body, _CELLS_PER_CHUNK // len(header) + 1)):
+    while chunk := list(islice(body, min(_CELLS_PER_CHUNK // len(header) + 1, _ROWS_PER_CHUNK))):
         pack = _typed_cells if typed else _text_cells
         chunks.append([pack(cells) for cells in zip(*chunk, strict=True)])
     join = _typed_chunks if typed else _text_chunks

@@ -17,6 +17,8 @@ from sgn_tf.learners.transitions import estimate_transitions
 
 _ROUNDS = 3
 _MOST_ROWS, _MOST_LOGITS = 20_000, 1_000_000
+# More rows than the larger of these would hardly move the noise matrix.
+_MOST_ROWS_COUNTED, _ROWS_PER_CLASS = 200_000, 5_000
 # Precisions of the priors on the weights of standardised logits, and on the bias.
 _WEIGHT_PRECISION, _BIAS_PRECISION = 3.0, 3.0
 # Of the prior that the weights are alike. It holds for few rows, which would pick by chance.
@@ -53,7 +55,8 @@ def fit_stack(
     """
     rows, classes = parts[0].shape
     verified = np.zeros(rows, bool) if verified is None else verified
-    some = np.random.default_rng(0).permutation(rows)[: min(_MOST_ROWS, _MOST_LOGITS // classes)]
+    shuffled = np.random.default_rng(0).permutation(rows)
+    some = shuffled[: min(_MOST_ROWS, _MOST_LOGITS // classes)]
     own, identity = [part[some] for part in parts], np.eye(classes, dtype=np.float32)
     sample = np.array(own, np.float64)
     sample -= sample.mean(axis=2, keepdims=True)
@@ -82,8 +85,13 @@ def fit_stack(
         return np.log(likelihood).sum(), (prior * (chances(identity) - noisy) / likelihood).sum(0)
 
     stack = as_given = refitted(identity)
+    if verified.all():
+        return as_given
+    counted = np.sort(shuffled[: max(_MOST_ROWS_COUNTED, _ROWS_PER_CLASS * classes)])
+    counted_parts = parts if len(counted) == rows else [part[counted] for part in parts]
     for _ in range(_ROUNDS):
-        stack = refitted(estimate_transitions(stack.logits(parts), labels, verified))
+        logits = stack.logits(counted_parts)
+        stack = refitted(estimate_transitions(logits, labels[counted], verified[counted]))
     least = telling = _TELLING_GAIN + _TELLING_GAIN_PER_ROW * len(some)
     unchecked, learned = ~verified[some], softmax(as_given.logits(own), axis=1)
     misfit = _misfit(learned[unchecked], stack.transitions, labels[some][unchecked])

@@ -122,6 +122,16 @@ def test_a_model_that_knows_nothing_flags_nothing_and_says_so(varies, tmp_path):
     assert 0.05 < low < 0.2 < high < 0.4
 
 
+def test_unjudged_rows_are_still_listed_by_the_judges_guesses():
+    labels = np.arange(400) % 2
+    ones = np.random.default_rng(0).uniform(0.3, 0.7, 400)
+    ones += 0.01 * (2 * labels - 1) - np.where(labels, ones[1::2].mean(), ones[::2].mean()) + 0.5
+    _, rows = audited(labels, np.column_stack([1 - ones, ones]))
+    assert set(rows.verdict) == {"unjudged"} and rows.score.max() < 0
+    for label, part in rows.assign(ones=ones).groupby("label"):
+        assert part.score.corr(part.ones, "spearman") == pytest.approx(1 - 2 * label, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("rows", "rate", "hidden"), [(700, 0.2, 0), (9000, 0.02, 0), (5000, 0.2, 1)]
 )

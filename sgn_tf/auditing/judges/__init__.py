@@ -10,6 +10,7 @@ from sgn_tf.auditing.evidence import Evidence
 
 JUDGES: PartTable = {
     "learners": "sgn_tf.auditing.judges.learners:Learners",
+    "neighbours": "sgn_tf.auditing.judges.neighbours:Neighbours",
     "probabilities": "sgn_tf.auditing.judges.own:GivenProbabilities",
     "estimator": "sgn_tf.auditing.judges.own:Estimator",
 }
