@@ -15,16 +15,14 @@ _STEPS = {"neighbours, near": 3, "neighbours, far": 20}
 _FOLDS = 10
 # The links take a time that grows with the square of the rows.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CLASSES = 50, 20_000, 100
-# Distances across unlike columns mean little. With more rows than this, trees know better.
-_MOST_TABLE_ROWS = 500
 
 
 class Neighbours:
     def judge(self, evidence: Evidence) -> Mapping[str, np.ndarray]:
         rows, classes = len(evidence.labels), evidence.dataset.num_classes
-        most_rows = _MOST_ROWS if evidence.plainness else _MOST_TABLE_ROWS
-        is_suited = _FEWEST_ROWS <= rows <= most_rows and classes <= _MOST_CLASSES
-        if evidence.estimator is not None or not is_suited:
+        is_suited = _FEWEST_ROWS <= rows <= _MOST_ROWS and classes <= _MOST_CLASSES
+        # Distances across a table's unlike columns mean too little.
+        if evidence.estimator is not None or not (evidence.plainness and is_suited):
             return {}
         x = evidence.features if evidence.embeddings is None else evidence.embeddings
         folds = deal_folds(evidence.known.taught, _FOLDS, evidence.seed, evidence.groups)
