@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import zipfile
 from dataclasses import dataclass
@@ -97,7 +98,14 @@ def has_random_weights(name: str) -> bool:
     """Whether `name` is a file of a network that was never trained: its biases are still zero."""
     if not name.lower().endswith(SUFFIX):
         return False
-    weights = OwnNetwork.find(name)._read().weights
+    network = OwnNetwork.find(name)
+    return _has_zero_biases(network, network.digest())
+
+
+@functools.lru_cache(maxsize=8)
+def _has_zero_biases(network: OwnNetwork, digest: str) -> bool:
+    """Loading is slow, so the answer is kept while the file has the same `digest`."""
+    weights = network._read().weights
     offsets = [weight.numpy() for weight in weights if weight.name in ("bias", "beta")]
     return bool(offsets) and not any(offset.any() for offset in offsets)
 

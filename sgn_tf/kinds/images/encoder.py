@@ -25,7 +25,7 @@ from sgn_tf.models.pretrained import pretrained_backbone
 from sgn_tf.runs.settings import ModelOptions
 
 _PIXELS_FOR_STATISTICS = 20_000_000
-_FEATURES_PER_MINUTE = 850
+_FEATURES_PER_MINUTE = 850  # of DINOv2-small, on two cores of a recent processor
 
 
 @dataclass(frozen=True, kw_only=True)
