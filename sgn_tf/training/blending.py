@@ -110,17 +110,16 @@ def fit_blend(
     held_out = {train.fingerprint(): {n: f.held_out[: len(train)] for n, f in learned.items()}}
     likelihoods = np.empty((2, 0))
     if validation:
-        chances = stack.transitions.T[validation.labels]
         if dataset.has_own_validation:
             rows = features(validation.inputs)
             parts = {name: found.model.logits(rows) for name, found in learned.items()}
         else:
             parts = {name: found.held_out[len(train) :] for name, found in learned.items()}
         held_out[validation.fingerprint()] = parts
-        sure = _verified(validation)
-        chances[sure] = np.eye(dataset.num_classes)[validation.labels[sure]]
-        both = np.concatenate([*network_logits(validation.inputs)]), stack.logits([*parts.values()])
-        likelihoods = np.sum(softmax(np.array(both, float), axis=2) * chances, axis=2)
+        if not clustered:
+            network = np.concatenate([*network_logits(validation.inputs)])
+            both = np.array([network, stack.logits([*parts.values()])], float)
+            likelihoods = _likelihoods(both, validation, stack.transitions)
     share = _SHARE_AMONG_CLUSTERS
     if not clustered:
         share = network_share(likelihoods[0], likelihoods[1], len(labels))
@@ -140,6 +139,13 @@ def network_share(network: np.ndarray, learners: np.ndarray, rows: int) -> float
     logs = xlogy(max(odds - 1, 0), _SHARES) + xlogy(np.clip(1 / odds - 1, 0, 20), 1 - _SHARES)
     logs += [np.log(s * network + (1 - s) * learners + 1e-300).sum() for s in _SHARES]
     return float(softmax(logs) @ _SHARES)
+
+
+def _likelihoods(logits: np.ndarray, examples: Examples, transitions: np.ndarray) -> np.ndarray:
+    """Of each given label [M, N], by each model's logits of the true class [M, N, K]."""
+    chances, sure = transitions.T[examples.labels], _verified(examples)
+    chances[sure] = np.eye(len(transitions))[examples.labels[sure]]
+    return np.sum(softmax(logits, axis=2) * chances, axis=2)
 
 
 def _verified(examples: Examples) -> np.ndarray:
