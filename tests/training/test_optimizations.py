@@ -10,6 +10,7 @@ from sgn_tf.runs.settings import Training
 from sgn_tf.training.tensorflow.normalization import adapt_normalization
 from sgn_tf.training.tensorflow.optimizers import FusedSGD, LearningRate
 from tests.support import blobs
+from tests.training.processes import Command
 
 
 @pytest.mark.parametrize("shape", [(7, 3), (5, 4, 4, 3)])
@@ -54,6 +55,13 @@ def test_many_steps_in_one_call_equal_one_at_a_time():
     )
     assert steps == [*range(6)] * 3
     np.testing.assert_array_equal(together.predict_proba(inputs), singly.predict_proba(inputs))
+
+
+@pytest.mark.parametrize("branching", [[], ["--gin", "SGN.likelihood='tfp'"]])
+def test_one_thread_is_enough_as_on_a_machine_with_one_core(pictures, tmp_path, branching):
+    flags = "--data", pictures, "--run-dir", tmp_path / "run", "--epochs", 1, *branching
+    status, screen = Command("train", *flags, environment={"TF_NUM_INTEROP_THREADS": "1"}).wait()
+    assert status == 0, screen
 
 
 def test_xla_changes_nothing_but_random_draws():

@@ -45,34 +45,53 @@ def compile_steps(trainer: Trainer, batches: Iterator[Any]) -> TakeSteps:
         return lambda _: alone(batches)
 
     def many_steps(iterator: Iterator[Any], count: tf.Tensor) -> dict[str, tf.Tensor]:
-        def body(done: tf.Tensor, totals: dict[str, tf.Tensor]) -> tuple[Any, Any]:
-            return done + 1, tf.nest.map_structure(tf.add, totals, step(iterator))
+        names: list[str] = []
 
-        zeros = dict.fromkeys(step.structured_outputs, tf.constant(0.0))
-        _, totals = tf.while_loop(lambda n, _: n < count, body, (0, zeros), parallel_iterations=1)
-        return totals
+        # Traced in place, since a call of a function would rule out `_in_one_thread`.
+        def body(done: tf.Tensor, totals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            sums = one_step(iterator)
+            names[:] = sums
+            return done + 1, totals + tf.stack([*sums.values()])
 
-    with _in_one_thread(trainer):
-        step = tf.function(one_step, autograph=False).get_concrete_function(batches)
-        steps = tf.function(many_steps, autograph=False).get_concrete_function(
+        shapes = tf.TensorShape([]), tf.TensorShape(None)
+        _, totals = tf.while_loop(
+            lambda n, _: n < count, body, (0, 0.0), shape_invariants=shapes, parallel_iterations=1
+        )
+        return dict(zip(names, tf.unstack(totals, len(names)), strict=True))
+
+    def traced() -> Any:
+        return tf.function(many_steps, autograph=False).get_concrete_function(
             batches, tf.constant(1)
         )
 
+    is_serial = not (trainer.settings.jit_compile or tf.config.get_visible_devices("GPU"))
+    with _in_one_thread(is_serial):
+        steps = traced()
+    if is_serial and _calls_functions(steps.graph):
+        is_serial, steps = False, traced()
+
     def take_steps(count: int) -> dict[str, tf.Tensor]:
-        with _in_one_thread(trainer):
+        with _in_one_thread(is_serial):
             return steps(batches, tf.constant(count))
 
     return take_steps
 
 
-def _in_one_thread(trainer: Trainer) -> AbstractContextManager[None]:
+def _in_one_thread(is_wanted: bool) -> AbstractContextManager[None]:
     """Handing tiny operations to other threads takes longer than running them one by one.
 
-    A large one still uses every core. This executor cannot span devices.
+    A large one still uses every core. This executor cannot span devices, and each call of a
+    function inside the graph waits for a further thread, which never comes on a single core.
     """
-    if trainer.settings.jit_compile or tf.config.get_visible_devices("GPU"):
+    if not is_wanted:
         return nullcontext()
     return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
+
+
+def _calls_functions(graph: tf.Graph) -> bool:
+    """Whether its loop does. The branches of a `cond` are functions too."""
+    nodes = (node for body in graph.as_graph_def().library.function for node in body.node_def)
+    return any(a.HasField("func") or a.list.func for node in nodes for a in node.attr.values())
 
 
 def _loops_in_graph(trainer: Trainer) -> bool:
