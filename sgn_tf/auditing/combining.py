@@ -5,7 +5,7 @@ from scipy.special import log_softmax, logsumexp
 
 from sgn_tf.auditing.hearing import WEAK, Hearing
 from sgn_tf.estimates.opinions import Opinions
-from sgn_tf.estimates.transitions import Transitions, overlap, suspected_share
+from sgn_tf.estimates.transitions import Transitions, overlap, runner_up_excess, suspected_share
 
 _NETWORK_SHARE = 0.75
 _MIX_UP_WEIGHT, _SHARPNESS = 0.75, 1.25
@@ -15,6 +15,8 @@ _CAUTION = 12.0
 _OVERLAPS = (0.1, 0.2)
 # On clean data, few of a network's disputes are firm.
 _FIRM_SHARES = (0.3, 0.55)
+# Where wrong labels are the second choice no more often than by chance, a near miss is the model's.
+_RUNNER_UP_EXCESSES = (0.04, 0.1)
 # The share of rows on which two judges differ shows how often they err, whatever the labels.
 _DISCORDS = (0.05, 0.1)
 # Below the first clarity a row is vague. The bolder reading lifts it to these log-odds at most.
@@ -44,7 +46,7 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
             suspected = sound * suspected_share(judge, num_classes)
         suspected = max(suspected, float(safe.disagrees.mean()))
         if heard.network:
-            suspected = _with_near_misses(suspected, judge, heard.network)
+            suspected = _with_near_misses(suspected, judge, heard.network, num_classes)
             judge = judge.mixed(heard.network, _NETWORK_SHARE)
         found = safe.mixed(_flagging(_by_bayes(judge, num_classes), suspected), share)
         if heard.plainness == 1:
@@ -56,16 +58,19 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
     return found._replace(leads=found.leads - _CAUTION * max(WEAK - heard.sureness, 0))
 
 
-def _with_near_misses(suspected: float, prior: Opinions, network: Opinions) -> float:
+def _with_near_misses(suspected: float, prior: Opinions, network: Opinions, classes: int) -> float:
     """Adds the labels that the network disputes only faintly, as far as it can be believed.
 
-    It can if most of its disputes are firm, and if the other judges predict as it does.
+    It can if most of its disputes are firm, if the other judges predict as it does, and if the
+    wrong labels may be of the kind that people give to hard rows.
     """
     disputed, discord = network.disagrees.mean(), np.mean(prior.predicted != network.predicted)
     if disputed <= suspected:
         return suspected
-    belief = np.interp(suspected / disputed, _FIRM_SHARES, [0, 1]) * np.interp(
-        discord, _DISCORDS, [1, 0]
+    belief = (
+        np.interp(suspected / disputed, _FIRM_SHARES, [0, 1])
+        * np.interp(discord, _DISCORDS, [1, 0])
+        * np.interp(runner_up_excess(prior, classes), _RUNNER_UP_EXCESSES, [0, 1])
     )
     return float(suspected + belief * (disputed - suspected))
 

@@ -89,6 +89,19 @@ def runner_up_share(opinions: Opinions) -> float:
     return (np.sum(classes_ahead == 1) + 1) / (np.sum(classes_ahead > 0) + 2)
 
 
+def runner_up_excess(opinions: Opinions, num_classes: int) -> float:
+    """The most that this share may exceed chance: 0 for evenly spread noise, 1 for near misses.
+
+    With two classes, or few wrong labels, the two cannot be told apart, and it is high.
+    """
+    if num_classes == 2:
+        return 1.0
+    chance, mistakes = 1 / (num_classes - 1), surest_half(opinions).disagrees.sum()
+    share = max(runner_up_share(opinions), chance)
+    most = share + 2 * np.sqrt(share * (1 - share) / (mistakes + 2))
+    return float((most - chance) / (1 - chance))
+
+
 def suspected_share(opinions: Opinions, num_classes: int) -> float:
     """Of the labels that are probably wrong, if the mistakes are of the kind that people make."""
     given, transitions = opinions.labels[:, None], Transitions.estimate(opinions, num_classes)

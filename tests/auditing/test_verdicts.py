@@ -100,6 +100,22 @@ def test_faint_disputes_are_flagged_only_among_many_firm_ones(firm, flagged):
     assert np.mean(odds > 0) == pytest.approx(flagged * disputed, abs=0.01)
 
 
+@pytest.mark.parametrize("is_even", [True, False])
+def test_faint_disputes_are_not_added_where_wrong_labels_are_spread_evenly(is_even):
+    rng, rows = np.random.default_rng(0), 10_000
+    true = rng.integers(10, size=rows)
+    logits = 3 * (3 * np.eye(10)[true] + rng.normal(size=(rows, 10)))
+    likeliest_other = np.where(np.eye(10)[true], -np.inf, logits).argmax(axis=1)
+    others = (true + rng.integers(1, 10, rows)) % 10 if is_even else likeliest_other
+    labels = np.where(rng.random(rows) < 0.2, others, true)
+    network, wrong = Opinions.of([logits], labels), np.mean(labels != true)
+    disputed = network.disagrees.mean()
+    assert disputed > wrong + 0.04
+    heard = weigh([logits], labels)[1]._replace(network=network, suspected=wrong, plainness=1)
+    flagged = np.mean(logsumexp(beliefs(heard, 10).leads, axis=1) > 0)
+    assert flagged == pytest.approx(wrong if is_even else disputed, abs=0.01)
+
+
 def test_a_weak_model_gives_a_range_and_no_single_rate():
     _, labels, chances = world(0.1, gap=1)
     report = str(audited(labels, chances)[0])
