@@ -18,7 +18,7 @@ _FIRM_SHARES = (0.3, 0.55)
 # Where wrong labels are the second choice no more often than by chance, a near miss is the model's.
 _RUNNER_UP_EXCESSES = (0.04, 0.1)
 # The share of rows on which two judges differ shows how often they err, whatever the labels.
-_DISCORDS = (0.05, 0.1)
+_DISCORDS, _DISCORDS_AMONG_FEW = (0.05, 0.1), (0.15, 0.25)
 # Below the first clarity a row is vague. The bolder reading lifts it to these log-odds at most.
 _CLARITIES, _VAGUE_ODDS = (0.15, 0.35), -1.0
 
@@ -29,7 +29,7 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
     The posterior allows only for noise that also strikes the easiest rows. That is the safe
     reading of a table, whose columns seldom settle the class. Where the input shows its class and
     the judges are good, a disagreement on a hard row is evidence too. So it is among few rows,
-    whose easiest are too few to measure the noise by.
+    whose easiest are too few to measure the noise by, unless the judges differ among themselves.
     """
     if heard.consensus:
         return heard.consensus
@@ -39,8 +39,10 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
     if heard.prior is None or (safe := heard.posterior) is None:
         share = suspected_share(judge, num_classes) if suspected is None else suspected
         return _flagging(_by_bayes(judge, num_classes), share)
-    found, skill = safe, heard.skill
-    if (share := _BOLDEST * skill * max(heard.plainness, heard.fewness)) > 0.001:
+    found, skill, fewness = safe, heard.skill, heard.fewness
+    if heard.network:
+        fewness *= float(np.interp(_discord(judge, heard.network), _DISCORDS_AMONG_FEW, [1, 0]))
+    if (share := _BOLDEST * skill * max(heard.plainness, fewness)) > 0.001:
         if suspected is None:
             sound = np.interp(overlap(judge), _OVERLAPS, [1, 0])
             suspected = sound * suspected_share(judge, num_classes)
@@ -64,15 +66,18 @@ def _with_near_misses(suspected: float, prior: Opinions, network: Opinions, clas
     It can if most of its disputes are firm, if the other judges predict as it does, and if the
     wrong labels may be of the kind that people give to hard rows.
     """
-    disputed, discord = network.disagrees.mean(), np.mean(prior.predicted != network.predicted)
-    if disputed <= suspected:
+    if (disputed := network.disagrees.mean()) <= suspected:
         return suspected
     belief = (
         np.interp(suspected / disputed, _FIRM_SHARES, [0, 1])
-        * np.interp(discord, _DISCORDS, [1, 0])
+        * np.interp(_discord(prior, network), _DISCORDS, [1, 0])
         * np.interp(runner_up_excess(prior, classes), _RUNNER_UP_EXCESSES, [0, 1])
     )
     return float(suspected + belief * (disputed - suspected))
+
+
+def _discord(one: Opinions, other: Opinions) -> float:
+    return float(np.mean(one.predicted != other.predicted))
 
 
 def _sparing_vague(found: Opinions, safe: Opinions, prior: Opinions) -> Opinions:

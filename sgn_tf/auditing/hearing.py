@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,16 @@ from sgn_tf.auditing.judges import JUDGES
 from sgn_tf.auditing.judges.network import Network, consult
 from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.estimates.transitions import overlap, surest_half
+from sgn_tf.learners.permutation import chance_of_clustering
+from sgn_tf.learners.problem import Problem
 from sgn_tf.learners.stack import Stack, fit_stack
 
 _LOGITS_AT_ONCE = 2_000_000
 # Judges know something if they explain the labels better than the classes' shares do: by more
 # than chance could, in nats over all rows, and by this share of the labels' entropy.
 _LEAST_GAIN, _LEAST_SHARE_EXPLAINED = 4.0, 0.005
+# On few rows, a gain below this counts only if shuffled labels seldom cluster as the given do.
+_SURE_GAIN, _SELDOM = 6.0, 0.03
 _CLEAR_LEAD = 0.05
 WEAK, WIDE_OVERLAP = 0.7, 0.3
 # With a wide overlap, a model that misses this many of its surest rows is only guessing. One
@@ -71,7 +76,7 @@ def hear(evidence: Evidence, earlier: Hearing | None = None) -> Hearing:
     known, rows = evidence.known, len(evidence.labels)
     said = {name: v for judge in each(JUDGES) for name, v in judge().judge(evidence).items()}
     parts = [logits[:rows] for logits in said.values()]
-    found = weigh(parts, known.first, known.vouched) if parts else None
+    found = weigh(parts, known.first, known.vouched, _if_few(evidence)) if parts else None
     names = list(dict.fromkeys(name.partition(",")[0] for name in said))
     heard = found[1] if found else Hearing(None, None, None, 0.0, 1.0, False, 0.0, "", [])
     if evidence.model is not None:
@@ -84,9 +89,12 @@ def hear(evidence: Evidence, earlier: Hearing | None = None) -> Hearing:
 
 
 def weigh(
-    parts: Sequence[np.ndarray], labels: np.ndarray, vouched: np.ndarray | None = None
+    parts: Sequence[np.ndarray],
+    labels: np.ndarray,
+    vouched: np.ndarray | None = None,
+    few: Problem | None = None,
 ) -> tuple[Stack, Hearing]:
-    """From held-out logits alone."""
+    """From held-out logits, and from the rows themselves if they are `few`."""
     stack, (rows, classes) = fit_stack(parts, labels, vouched), parts[0].shape
     priors, posteriors, totals = [], [], np.zeros(3 + len(parts))
     for some in _batches(rows, classes):
@@ -99,9 +107,7 @@ def weigh(
         totals[0] += np.take_along_axis(plain, given[:, None], 1).sum(dtype=float)
         totals[1] += prior.max(axis=1).sum(dtype=float)
         totals[2:] += [np.sum(v.argmax(axis=1) == given) for v in (prior @ stack.transitions, *own)]
-    sizes = np.bincount(labels)
-    entropy = -sizes @ np.log(np.maximum(sizes, 1) / rows)
-    knows = bool(totals[0] + entropy > max(_LEAST_GAIN, _LEAST_SHARE_EXPLAINED * entropy))
+    knows = _beats_chance(totals[0], labels, few)
     opinions = Opinions.joined(priors), Opinions.joined(posteriors), None
     figures = float(totals[2:].max() / rows), float(totals[1] / rows)
     if surest_half(opinions[0]).disagrees.mean() > (
@@ -109,6 +115,22 @@ def weigh(
     ):
         knows = knows and overlap(opinions[0]) < WIDE_OVERLAP
     return stack, Hearing(*opinions, *figures, knows, 0.0, "", [])
+
+
+def _if_few(evidence: Evidence) -> Problem | None:
+    if len(evidence.labels) > _FEW_ROWS or evidence.features is None:
+        return None
+    return replace(evidence.problem, labels=evidence.known.first)
+
+
+def _beats_chance(likelihood: float, labels: np.ndarray, few: Problem | None) -> bool:
+    sizes = np.bincount(labels)
+    entropy = -sizes @ np.log(np.maximum(sizes, 1) / len(labels))
+    if (gain := likelihood + entropy) <= _LEAST_SHARE_EXPLAINED * entropy:
+        return False
+    if few is None:
+        return bool(gain > _LEAST_GAIN)
+    return bool(gain > _SURE_GAIN or chance_of_clustering(few) <= _SELDOM)
 
 
 def _with_network(
