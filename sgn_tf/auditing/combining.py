@@ -7,7 +7,8 @@ from sgn_tf.auditing.hearing import WEAK, Hearing
 from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.estimates.transitions import Transitions, overlap, runner_up_excess, suspected_share
 
-_NETWORK_SHARE = 0.75
+# The network's share falls to the second where both the noise and the discord are this high.
+_NETWORK_SHARES, _HEAVY_NOISES, _WIDE_DISCORDS = (0.75, 0.4), (0.2, 0.3), (0.1, 0.2)
 _MIX_UP_WEIGHT, _SHARPNESS = 0.75, 1.25
 _BOLDEST = 0.9  # the most that the bolder reading counts
 _CAUTION = 12.0
@@ -49,7 +50,7 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
         suspected = max(suspected, float(safe.disagrees.mean()))
         if heard.network:
             suspected = _with_near_misses(suspected, judge, heard.network, num_classes)
-            judge = judge.mixed(heard.network, _NETWORK_SHARE)
+            judge = judge.mixed(heard.network, _network_share(judge, heard.network, safe))
         found = safe.mixed(_flagging(_by_bayes(judge, num_classes), suspected), share)
         if heard.plainness == 1:
             odds = logsumexp(found.leads, axis=1)
@@ -74,6 +75,13 @@ def _with_near_misses(suspected: float, prior: Opinions, network: Opinions, clas
         * np.interp(runner_up_excess(prior, classes), _RUNNER_UP_EXCESSES, [0, 1])
     )
     return float(suspected + belief * (disputed - suspected))
+
+
+def _network_share(prior: Opinions, network: Opinions, safe: Opinions) -> float:
+    """It is usually the better judge. But heavy noise leads it astray sooner than the others."""
+    is_heavy = np.interp(safe.disagrees.mean(), _HEAVY_NOISES, [0, 1])
+    is_astray = np.interp(_discord(prior, network), _WIDE_DISCORDS, [0, 1])
+    return float(np.interp(is_heavy * is_astray, [0, 1], _NETWORK_SHARES))
 
 
 def _discord(one: Opinions, other: Opinions) -> float:

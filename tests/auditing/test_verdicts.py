@@ -253,3 +253,14 @@ def test_patches_tell_textures_apart_where_pixels_cannot():
 
     assert accuracy(Patches.fit(pictures).describe(pictures)) > 0.97
     assert accuracy(pictures[:, :30, :30].reshape(120, -1)) < 0.8
+
+
+def test_under_heavy_noise_a_network_that_strays_does_not_outvote_sure_judges():
+    true, labels, chances = world(0.4, 3000, gap=4)
+    heard = weigh([np.log(chances)], labels)[1]
+    has_strayed = np.random.default_rng(1).random(3000) < 0.25
+    believed = np.where(has_strayed, (true + 1) % 3, true)
+    network = Opinions.of([np.median(heard.prior.sureness) * np.eye(3)[believed]], labels)
+    heard = heard._replace(network=network, suspected=0.4, plainness=1.0)
+    suggested = beliefs(heard, 3).predicted
+    assert np.mean((suggested == true)[has_strayed]) > 0.75
