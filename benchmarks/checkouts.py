@@ -7,10 +7,15 @@ import sys
 from pathlib import Path
 
 
+def run_python(checkout: Path, folder: Path, *arguments: object, **variables: str) -> None:
+    """Runs Python in `folder`, with the checkout's code and these environment variables."""
+    environment = os.environ | variables | {"PYTHONPATH": str(checkout)}
+    words = [sys.executable, *map(str, arguments)]
+    subprocess.run(words, cwd=folder, env=environment, check=True, stdout=sys.stderr)
+
+
 def command_seconds(checkout: Path, folder: Path, command: str, *arguments: object) -> float:
     """The CPU time of a command in a new process, which works and keeps its cache in `folder`."""
-    environment = os.environ | {"SGN_CACHE_DIR": str(folder / "cache"), "PYTHONPATH": str(checkout)}
-    words = [sys.executable, "-m", f"sgn_tf.{command}", *map(str, arguments)]
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run(words, cwd=folder, env=environment, check=True, stdout=sys.stderr)
+    before, cache = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), str(folder / "cache")
+    run_python(checkout, folder, "-m", f"sgn_tf.{command}", *arguments, SGN_CACHE_DIR=cache)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before

@@ -7,13 +7,11 @@ Each result is stored when it finishes, so a second call trains only what is mis
 
 import argparse
 import itertools
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.checkouts import run_python
 from benchmarks.matrix import DATASETS, NOISES, SEEDS
 from benchmarks.results import markdown, stored
 
@@ -45,9 +43,7 @@ for noise, seed in itertools.product(matrix.NOISES, map(int, seeds)):
 def results(checkout: Path, name: str, output: Path, cifar10n: Path) -> pd.DataFrame:
     """In percent, with a row for each kind of labels and seed."""
     seeds = SMALL_SEEDS if name in SMALL else SEEDS
-    words = [sys.executable, "-c", _MEASURE, output, cifar10n, name, *map(str, seeds)]
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
-    subprocess.run(words, cwd=checkout, env=environment, check=True, stdout=sys.stderr)
+    run_python(checkout, checkout, "-c", _MEASURE, output, cifar10n, name, *seeds)
     found = {
         (noise, seed): stored(output / f"{name}, {noise}, sgn, {seed}.json", None)
         for noise, seed in itertools.product(NOISES, seeds)

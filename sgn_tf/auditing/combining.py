@@ -41,16 +41,16 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
         share = suspected_share(judge, num_classes) if suspected is None else suspected
         return _flagging(_by_bayes(judge, num_classes), share)
     found, skill, fewness = safe, heard.skill, heard.fewness
-    if heard.network:
-        fewness *= float(np.interp(_discord(judge, heard.network), _DISCORDS_AMONG_FEW, [1, 0]))
+    discord = float(np.mean(judge.predicted != heard.network.predicted)) if heard.network else 0.0
+    fewness *= float(np.interp(discord, _DISCORDS_AMONG_FEW, [1, 0]))
     if (share := _BOLDEST * skill * max(heard.plainness, fewness)) > 0.001:
         if suspected is None:
             sound = np.interp(overlap(judge), _OVERLAPS, [1, 0])
             suspected = sound * suspected_share(judge, num_classes)
         suspected = max(suspected, float(safe.disagrees.mean()))
         if heard.network:
-            suspected = _with_near_misses(suspected, judge, heard.network, num_classes)
-            judge = judge.mixed(heard.network, _network_share(judge, heard.network, safe))
+            suspected = _with_near_misses(suspected, judge, heard.network, discord, num_classes)
+            judge = judge.mixed(heard.network, _network_share(safe, discord))
         found = safe.mixed(_flagging(_by_bayes(judge, num_classes), suspected), share)
         if heard.plainness == 1:
             odds = logsumexp(found.leads, axis=1)
@@ -61,7 +61,9 @@ def beliefs(heard: Hearing, num_classes: int) -> Opinions | None:
     return found._replace(leads=found.leads - _CAUTION * max(WEAK - heard.sureness, 0))
 
 
-def _with_near_misses(suspected: float, prior: Opinions, network: Opinions, classes: int) -> float:
+def _with_near_misses(
+    suspected: float, prior: Opinions, network: Opinions, discord: float, classes: int
+) -> float:
     """Adds the labels that the network disputes only faintly, as far as it can be believed.
 
     It can if most of its disputes are firm, if the other judges predict as it does, and if the
@@ -71,21 +73,17 @@ def _with_near_misses(suspected: float, prior: Opinions, network: Opinions, clas
         return suspected
     belief = (
         np.interp(suspected / disputed, _FIRM_SHARES, [0, 1])
-        * np.interp(_discord(prior, network), _DISCORDS, [1, 0])
+        * np.interp(discord, _DISCORDS, [1, 0])
         * np.interp(runner_up_excess(prior, classes), _RUNNER_UP_EXCESSES, [0, 1])
     )
     return float(suspected + belief * (disputed - suspected))
 
 
-def _network_share(prior: Opinions, network: Opinions, safe: Opinions) -> float:
+def _network_share(safe: Opinions, discord: float) -> float:
     """It is usually the better judge. But heavy noise leads it astray sooner than the others."""
     is_heavy = np.interp(safe.disagrees.mean(), _HEAVY_NOISES, [0, 1])
-    is_astray = np.interp(_discord(prior, network), _WIDE_DISCORDS, [0, 1])
+    is_astray = np.interp(discord, _WIDE_DISCORDS, [0, 1])
     return float(np.interp(is_heavy * is_astray, [0, 1], _NETWORK_SHARES))
-
-
-def _discord(one: Opinions, other: Opinions) -> float:
-    return float(np.mean(one.predicted != other.predicted))
 
 
 def _sparing_vague(found: Opinions, safe: Opinions, prior: Opinions) -> Opinions:
