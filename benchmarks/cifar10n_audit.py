@@ -40,16 +40,19 @@ def main() -> None:
 
     train = cifar10n_rows(arguments.folder, "train", arguments.rows)
     test = cifar10n_rows(arguments.folder, "test", arguments.test_rows)
-    folder, ours = arguments.output / f"{arguments.rows}-{arguments.test_rows}", {}
-    for name in LABEL_SETS:
-        data = load_dataset(train["path"], train[name], test_data=(test["path"], test["clean"]))
-        ours[name] = Audited.of(data, train["clean"], folder / name, Classifier(backbone=DINO))
+    folder = arguments.output / f"{arguments.rows}-{arguments.test_rows}"
+    tests = (test["path"], test["clean"])
+    data = {name: load_dataset(train["path"], train[name], test_data=tests) for name in LABEL_SETS}
+    ours = {
+        name: Audited.of(data[name], train["clean"], folder / name, Classifier(backbone=DINO))
+        for name in LABEL_SETS
+    }
 
     def cleanlab(name: str) -> dict[str, float]:
         columns = train[name], train["clean"], test["clean"]
         labels, clean, truth = (np.searchsorted(np.unique(train["clean"]), c) for c in columns)
-        peer = TunedCleanlab(features(train["path"]), labels, 0)
-        accuracy = np.mean(peer.predict(features(test["path"])) == truth)
+        peer = TunedCleanlab(features(train["path"], data[name]), labels, 0)
+        accuracy = np.mean(peer.predict(features(test["path"], data[name])) == truth)
         return cleanlab_detection(labels, clean, peer.issues) | {"accuracy": accuracy}
 
     rows = []

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sgn_tf.data.dataset import Dataset
 from sgn_tf.kinds.images.inputs import ImageFiles
+from sgn_tf.runs.settings import ModelOptions
 
 DINO = "hf://facebook/dinov2-small"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
@@ -39,13 +41,14 @@ def cifar10n_rows(folder: Path, name: str, rows: int) -> pd.DataFrame:
     return manifest.assign(path=[str(folder.resolve() / path) for path in manifest["path"]])
 
 
-def features(paths: Iterable[str]) -> np.ndarray:
-    """Frozen DINOv2-small's, from the cache that runs use."""
+def features(paths: Iterable[str], as_in: Dataset | None = None) -> np.ndarray:
+    """Frozen DINOv2-small's: from one look, or with the second looks of a run on some data."""
     from sgn_tf.kinds.images.frozen import FeatureEncoder
 
     paths = np.array(list(paths), object)
     files = ImageFiles(Path(), paths, np.zeros(len(paths), bool))
-    return FeatureEncoder.fit(DINO, None, files)._features(files)
+    encoder = FeatureEncoder.fit(DINO, None, as_in.train.inputs if as_in else files)
+    return (encoder.adapted(ModelOptions(), as_in) if as_in else encoder)._features(files)
 
 
 def labelme_items(folder: Path, split: str) -> pd.DataFrame:

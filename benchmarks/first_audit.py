@@ -1,4 +1,4 @@
-"""A first audit of photographs, with empty caches: by an earlier version, and at smaller sizes.
+"""A first audit of photographs, with empty caches: by an earlier version, by this one, and quickly.
 
     python -m benchmarks.first_audit FOLDER --earlier CHECKOUT [--sizes 154 182]
 
@@ -17,10 +17,10 @@ from benchmarks.datasets import DINO, cifar10n_rows
 from benchmarks.results import markdown, stored
 
 
-def measure(checkout: Path, size: int, data: Path, folder: Path) -> dict[str, float]:
+def measure(checkout: Path, flags: list[str], data: Path, folder: Path) -> dict[str, float]:
     folder.mkdir()  # refuses what an interrupted measurement has cached
     sgn = functools.partial(command_seconds, checkout, folder)
-    flags = ["--label-column", "worst", "--backbone", DINO, "--image-size", size]
+    flags = ["--label-column", "worst", "--backbone", DINO, *flags]
     seconds = sgn("audit", "--data", data / "train.csv", *flags, "--run-dir", "run")
     sgn("predict", "run", data / "test.csv", "--output", "test.csv")
     train, test = (pd.read_csv(data / f"{name}.csv") for name in ("train", "test"))
@@ -45,14 +45,16 @@ def main() -> None:
     output.mkdir(parents=True, exist_ok=True)
     for name, rows in (("train", arguments.rows), ("test", arguments.test_rows)):
         cifar10n_rows(arguments.folder, name, rows).to_csv(output / f"{name}.csv", index=False)
-    contenders = [("earlier", arguments.earlier.resolve(), 224)]
-    contenders += [("now", Path(__file__).parents[1], size) for size in arguments.sizes]
+    quick = [["--image-size", str(size), "--no-second-look"] for size in arguments.sizes]
+    contenders = [("earlier", arguments.earlier.resolve(), [])]
+    contenders += [("now", Path(__file__).parents[1], flags) for flags in ([], *quick)]
     lines = []
-    for version, checkout, size in contenders:
-        run = functools.partial(measure, checkout, size, output, output / f"{version}-{size}")
-        seconds, accuracy, f1 = stored(output / f"{version}-{size}.json", run).values()
-        lines.append([version, str(size), f"{seconds / 60:.1f}", f"{accuracy:.2%}", f"{f1:.2%}"])
-    print(markdown(["Version", "Image size", "CPU minutes", "Test accuracy", "F1"], lines))
+    for version, checkout, flags in contenders:
+        name = " ".join([version, *flags])
+        run = functools.partial(measure, checkout, flags, output, output / name)
+        seconds, accuracy, f1 = stored(output / f"{name}.json", run).values()
+        lines.append([name, f"{seconds / 60:.1f}", f"{accuracy:.2%}", f"{f1:.2%}"])
+    print(markdown(["Version", "CPU minutes", "Test accuracy", "F1"], lines))
 
 
 if __name__ == "__main__":

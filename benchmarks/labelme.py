@@ -23,10 +23,10 @@ def main() -> None:
     folder = parser.parse_args().folder.resolve()
     start_tensorflow()
     from benchmarks.peers import TunedCleanlab, crowdlab
-    from sgn_tf import Classifier, audit_labels
+    from sgn_tf import Classifier, audit_labels, load_dataset
 
     train, test = labelme_items(folder, "train"), labelme_items(folder, "test")
-    votes, x, x_test = labelme_votes(folder), features(train["path"]), features(test["path"])
+    votes = labelme_votes(folder)
 
     def ours(data, **reading):
         model = Classifier(backbone=DINO)
@@ -34,10 +34,13 @@ def main() -> None:
         return rows, (model.predict(test["path"].tolist()), rows["flagged"])
 
     rows, from_votes = ours(votes, id_column="item", annotator_column="annotator")
-    majority, consensus = rows["label"].to_numpy(int), crowdlab(votes, train.index, x)
+    majority = rows["label"].to_numpy(int)
+    by_majority = load_dataset(train[["path"]].assign(label=majority))
+    x, x_test = (features(part["path"], by_majority) for part in (train, test))
+    consensus = crowdlab(votes, train.index, x)
     plain, crowd = TunedCleanlab(x, majority, 0), TunedCleanlab(x, consensus, 0)
     contenders = {
-        ("The majority", "sgn_tf"): ours(train[["path"]].assign(label=majority))[1],
+        ("The majority", "sgn_tf"): ours(by_majority)[1],
         ("The majority", "cleanlab"): (plain.predict(x_test), plain.issues["is_label_issue"]),
         ("Every vote", "sgn_tf"): from_votes,
         ("Every vote", "cleanlab"): (crowd.predict(x_test), consensus != majority),

@@ -48,6 +48,7 @@ class Classifier:
             the centre otherwise.
         fine_tune: Trains a pretrained backbone too, instead of caching its features.
         last_blocks: Fine-tunes only this many blocks at the end of the backbone.
+        second_look: A frozen backbone looks again at images near a border between classes.
         strategy: The default uses every visible GPU, and the cluster in TF_CONFIG.
     """
 
@@ -60,6 +61,7 @@ class Classifier:
         crop_margin: int = 0,
         fine_tune: bool = False,
         last_blocks: int | None = None,
+        second_look: bool = True,
         strategy: tf.distribute.Strategy | None = None,
     ) -> None:
         self.method = method if isinstance(method, Method) else method_class(method)()
@@ -71,6 +73,7 @@ class Classifier:
             crop_margin=crop_margin,
             fine_tune=fine_tune,
             last_blocks=last_blocks,
+            second_look=second_look,
         )
         self._strategy = strategy or default_strategy()
         self._result: Fitted | None = None

@@ -70,7 +70,7 @@ class Evidence:
 
     @cached_property
     def features(self) -> Matrix | None:
-        """[N, D], dense or sparse. No label has shaped them."""
+        """[N, D], dense or sparse. No network has fitted them to the labels."""
         if self.embeddings is not None:
             return self.embeddings[: len(self.labels)]
         if self.model is None:

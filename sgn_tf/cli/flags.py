@@ -33,6 +33,7 @@ _BINDINGS = {
     "image_size": ["Classifier.image_size"],
     "fine_tune": ["Classifier.fine_tune"],
     "last_blocks": ["Classifier.last_blocks"],
+    "second_look": ["Classifier.second_look"],
     "epochs": ["fit.epochs"],
     "batch_size": ["fit.batch_size"],
     "mixed_precision": ["fit.mixed_precision"],
@@ -77,6 +78,13 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
     add("--image-size", metavar="N", type=int, help="side length that images are resized to")
     add("--fine-tune", action="store_true", default=None, help="train a pretrained backbone too")
     add("--last-blocks", metavar="N", type=int, help="fine-tune only the backbone's last N blocks")
+    add(
+        "--no-second-look",
+        dest="second_look",
+        action="store_false",
+        default=None,
+        help="pass each image through a frozen backbone only once: quicker, and less accurate",
+    )
 
     add = parser.add_argument_group("run").add_argument
     add("--config", metavar="FILE", help="a gin recipe, such as configs/cifar10.gin")

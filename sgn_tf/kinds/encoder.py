@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from sgn_tf._util.errors import require, unknown_name
 from sgn_tf._util.lazy import each, resolved
+from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds import KINDS
 from sgn_tf.models.backbones import BACKBONES, Backbone
@@ -69,6 +70,10 @@ class Encoder(ABC):
     def blur(self) -> float:
         """How far SGN's input noise moves a row, in distances between neighbouring rows."""
         return 1.0
+
+    def adapted(self, options: ModelOptions, dataset: Dataset) -> Encoder:
+        """This encoder, with whatever it learns from the given labels of the training rows."""
+        return self
 
     def backbone(self, options: ModelOptions) -> Backbone:
         """The network that is trained on what this encoder gives."""

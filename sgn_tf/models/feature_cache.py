@@ -71,15 +71,23 @@ def _open_cache(extractor_name: str) -> Iterator[sqlite3.Connection]:
         raise SgnError(f"The feature cache is damaged ({error}). Delete {path}.") from error
 
 
-def extracted(
-    positions: np.ndarray, read: Extractor, extractor: Extractor, is_transformer: bool
-) -> Batches:
+def compiled(extractor: Extractor, is_transformer: bool) -> Extractor:
     """On a CPU, XLA speeds a transformer up and makes convolutions several times slower."""
     has_gpu = bool(tf.config.get_visible_devices("GPU"))
     use_xla = sys.platform != "darwin" if has_gpu else is_transformer  # Apple's GPUs have none
     extract = tf.function(extractor, jit_compile=use_xla, autograph=False)
+
+    def of_full_batch(pixels: tf.Tensor) -> tf.Tensor:
+        # Each other size would be compiled anew, which takes longer than the spare images do.
+        spare = [(0, _BATCH_SIZE - len(pixels)), (0, 0), (0, 0), (0, 0)]
+        return extract(tf.pad(pixels, spare))[: len(pixels)]
+
+    return of_full_batch
+
+
+def extracted(positions: np.ndarray, read: Extractor, extract: Extractor, title: str) -> Batches:
     read = tf.function(read, [tf.TensorSpec([None], tf.int32)], autograph=False)
-    with progress_bar("Features", len(positions), "image") as bar:
+    with progress_bar(title, len(positions), "image") as bar:
         for start in range(0, len(positions), _BATCH_SIZE):
             batch = np.array(positions[start : start + _BATCH_SIZE], np.int32)
             yield batch, extract(read(batch)).numpy()

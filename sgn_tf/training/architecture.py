@@ -12,7 +12,7 @@ import numpy as np
 
 from sgn_tf._util.errors import require, unknown_name
 from sgn_tf._util.progress import log
-from sgn_tf.data.inputs import Inputs
+from sgn_tf.data.dataset import Dataset
 from sgn_tf.kinds.encoder import Encoder
 from sgn_tf.models.backbones import BACKBONES, WIDEST_LAYER, Backbone, features_for
 from sgn_tf.models.own import has_random_weights, located
@@ -30,8 +30,9 @@ class Architecture:
     widest_layer: int | None = WIDEST_LAYER  # None in runs that set no limit
 
     @classmethod
-    def choose(cls, options: ModelOptions, inputs: Inputs) -> Architecture:
-        """Fits the encoder to the training inputs, and nothing else."""
+    def choose(cls, options: ModelOptions, dataset: Dataset) -> Architecture:
+        """Fits the encoder to the training rows, and nothing else."""
+        inputs = dataset.train.inputs
         name = options.backbone or inputs.default_backbone
         if name.lower() in BACKBONES:
             name = name.lower()
@@ -44,7 +45,7 @@ class Architecture:
         if not options.fine_tune and has_random_weights(name):
             log.warning(f"{name} seems untrained, and it stays frozen. --fine-tune trains it.")
         options = replace(options, backbone=located(name))
-        chosen = cls(options, inputs.fit_encoder(options))
+        chosen = cls(options, inputs.fit_encoder(options).adapted(options, dataset))
         require(
             not options.last_blocks or chosen.backbone.top,
             "--last-blocks is for fine-tuning a pretrained network on images.",

@@ -38,7 +38,7 @@ class Plan:
     @classmethod
     def choose(cls, request: Request, dataset: Dataset) -> Plan:
         method, training = request.method, request.fit
-        architecture = Architecture.choose(request.model, dataset.train.inputs)
+        architecture = Architecture.choose(request.model, dataset)
         training = replace(training, learners=_has_learners(request, architecture, dataset))
         plan = cls(method, architecture, training, dataset.class_names)
         labels = dataset.train.labels

@@ -14,7 +14,7 @@ from sgn_tf._util.errors import SgnError
 from sgn_tf.kinds import array_inputs
 from sgn_tf.kinds.images.frozen import FeatureEncoder
 from sgn_tf.kinds.images.inputs import ImageFiles
-from sgn_tf.models.feature_cache import cached, extracted
+from sgn_tf.models.feature_cache import cached, compiled, extracted
 from sgn_tf.models.presets import Preset
 from sgn_tf.models.pretrained import is_pretrained, pretrained_backbone
 from tests import miniature
@@ -255,7 +255,7 @@ def corner_features(pixels, asked=None):
         return tf.cast(tf.gather(pixels, positions), tf.float32)
 
     def compute(missing):
-        return extracted(missing, read, lambda batch: batch[:, 0, 0], is_transformer=False)
+        return extracted(missing, read, compiled(lambda batch: batch[:, 0, 0], False), "Corners")
 
     return cached(array_inputs(pixels).content_keys(), "corner", compute)
 

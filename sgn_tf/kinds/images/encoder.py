@@ -25,7 +25,8 @@ from sgn_tf.models.pretrained import pretrained_backbone
 from sgn_tf.runs.settings import ModelOptions
 
 _PIXELS_FOR_STATISTICS = 20_000_000
-_FEATURES_PER_MINUTE = 850  # of DINOv2-small, on two cores of a recent processor
+# For DINOv2-small with its second looks, on two cores of a recent processor.
+_IMAGES_PER_MINUTE = 625
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ class ImageEncoder(Encoder):
         is_pretrained = self.interpolation == "bicubic"
         if is_pretrained or self.channels != 3:
             return []
-        minutes = max(1, round(sum(map(len, parts)) / _FEATURES_PER_MINUTE))
+        minutes = max(1, round(sum(map(len, parts)) / _IMAGES_PER_MINUTE))
         return [
             "On photographs, a pretrained network usually does far better: add --backbone "
             f"hf://facebook/dinov2-small. Its first run takes about {minutes:,} "
