@@ -36,6 +36,17 @@ def test_neither_a_row_nor_its_copies_vouch_for_its_label(copies):
         assert np.mean(shares.argmax(axis=1) == labels) < 0.58
 
 
+def test_tens_of_thousands_of_rows_still_show_that_mistakes_go_to_the_nearest_other_class():
+    rng, rows = np.random.default_rng(0), 21_000
+    true = rng.integers(8, size=rows)
+    x = np.float32(6 * np.eye(8)[true] + rng.normal(size=(rows, 8)))
+    labels = np.where(rng.random(rows) < 0.2, true ^ 1, true)
+    data = load_dataset(x, labels, validation_fraction=0)
+    near = Neighbours().judge(Evidence(data, embeddings=x))["neighbours, near"]
+    second, first = near.argsort(axis=1)[:, -2:].T
+    assert np.mean((first == true) & (second == true ^ 1)) > 0.95
+
+
 def test_classes_of_several_clusters_under_heavy_noise_are_mended_better_with_it(monkeypatch):
     x, digit = load_digits(return_X_y=True)
     true = digit % 2

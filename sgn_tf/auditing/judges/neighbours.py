@@ -8,13 +8,16 @@ from collections.abc import Mapping
 import numpy as np
 
 from sgn_tf.auditing.evidence import Evidence
+from sgn_tf.learners.fitting import MOST_ROWS_FITTED
 from sgn_tf.learners.neighbourhoods import mean_of_neighbours
 from sgn_tf.learners.problem import deal_folds
 
 _STEPS = {"neighbours, near": 3, "neighbours, far": 20}
 _FOLDS = 10
-# The links take a time that grows with the square of the rows.
-_FEWEST_ROWS, _MOST_ROWS, _MOST_CLASSES = 50, 20_000, 100
+_FEWEST_ROWS, _MOST_CLASSES = 50, 100
+# The links take a time that grows with the square of the rows. But they must reach as far as
+# self-training does, after which the learners no longer know which classes people mix up.
+_MOST_ROWS = MOST_ROWS_FITTED
 
 
 class Neighbours:
