@@ -1,6 +1,6 @@
 """The audit and the classifier on CIFAR-10N's human labels, beside cleanlab on the same features.
 
-    python -m benchmarks.cifar10n_audit FOLDER [--rows 45000 --test-rows 5000]
+    python -m benchmarks.cifar10n_audit FOLDER [--rows 45000 --test-rows 5000] [--no-second-look]
 
 FOLDER holds train.csv and test.csv, with the columns path, clean, aggregate and worst.
 """
@@ -32,6 +32,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--test-rows", type=int, default=2_000)
+    parser.add_argument("--no-second-look", dest="second_look", action="store_false")
     parser.add_argument("--output", type=Path, default=Path("runs/benchmarks/cifar10n"))
     arguments = parser.parse_args()
     start_tensorflow()
@@ -40,19 +41,23 @@ def main() -> None:
 
     train = cifar10n_rows(arguments.folder, "train", arguments.rows)
     test = cifar10n_rows(arguments.folder, "test", arguments.test_rows)
-    folder = arguments.output / f"{arguments.rows}-{arguments.test_rows}"
+    again = arguments.second_look
+    folder = arguments.output / f"{arguments.rows}-{arguments.test_rows}{'' if again else '-once'}"
     tests = (test["path"], test["clean"])
     data = {name: load_dataset(train["path"], train[name], test_data=tests) for name in LABEL_SETS}
     ours = {
-        name: Audited.of(data[name], train["clean"], folder / name, Classifier(backbone=DINO))
+        name: Audited.of(
+            data[name], train["clean"], folder / name, Classifier(backbone=DINO, second_look=again)
+        )
         for name in LABEL_SETS
     }
 
     def cleanlab(name: str) -> dict[str, float]:
         columns = train[name], train["clean"], test["clean"]
         labels, clean, truth = (np.searchsorted(np.unique(train["clean"]), c) for c in columns)
-        peer = TunedCleanlab(features(train["path"], data[name]), labels, 0)
-        accuracy = np.mean(peer.predict(features(test["path"], data[name])) == truth)
+        x, x_test = (features(s["path"], data[name] if again else None) for s in (train, test))
+        peer = TunedCleanlab(x, labels, 0)
+        accuracy = np.mean(peer.predict(x_test) == truth)
         return cleanlab_detection(labels, clean, peer.issues) | {"accuracy": accuracy}
 
     rows = []
