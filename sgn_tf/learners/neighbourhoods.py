@@ -12,8 +12,6 @@ from scipy import sparse
 _NEIGHBOURS, _STEPS, _ROUNDS = 10, 4, 10
 # Classes count as clusters if each keeps this share of its rows.
 _LEAST_KEPT = 0.6
-# With less noise than this, the labels place the borders better.
-_LEAST_NOISE = 0.1
 # The outcome may agree with the labels less often than the model did: by this share of the noise.
 _LEEWAY = 0.1
 
@@ -24,8 +22,9 @@ def cluster_shares(
     """Each class's share of each row's surroundings, or None if the classes are no clusters.
 
     `probabilities` are held out. `labels` cover the first rows, and only check the outcome.
+    `noise` is the `distorting_noise`.
     """
-    if len(x) <= _NEIGHBOURS or noise < _LEAST_NOISE:
+    if len(x) <= _NEIGHBOURS or not noise:
         return None
     from sklearn.preprocessing import normalize
 

@@ -15,6 +15,7 @@ from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learners
 from sgn_tf.learners.neighbourhoods import cluster_shares
 from sgn_tf.learners.problem import Learned, Problem
 from sgn_tf.learners.stack import fit_stack
+from sgn_tf.learners.transitions import distorting_noise
 
 _LEARNERS = ("linear", "kernel")
 # Held-out odds are fitted to noisy labels, which makes them too timid about the true class.
@@ -58,7 +59,7 @@ def self_trained(
     prior, transitions = weighed(
         [np.vstack([one.held_out, one.model.logits(spare)]) for one in learned.values()]
     )
-    noise = 1 - transitions.diagonal()[prior.argmax(axis=1)].mean()
+    noise = distorting_noise(transitions, prior.argmax(axis=1))
     shares = cluster_shares(x, softmax(prior, axis=1), labels, noise)
     if shares is None:
         first = fit_beliefs(everyone, beliefs_from(prior, transitions))

@@ -20,6 +20,10 @@ _OVERLAPS = np.linspace(0, 0.9, 46)
 _UNLEARNED = 0.05
 # Rows that a model ranks together are alike, so each counts for less than one.
 _ROW_WEIGHT = 0.7
+# With less noise than this, the labels place the borders better than anything else does.
+_LEAST_DISTORTING = 0.1
+# Noise counts as even if moving this share of the wrong labels would make it so.
+_NEARLY_EVEN = 0.08
 
 
 def estimate_transitions(
@@ -39,6 +43,19 @@ def estimate_transitions(
     transitions = rates[:, None] * _destinations(counts)
     np.fill_diagonal(transitions, 1 - rates)
     return transitions
+
+
+def distorting_noise(transitions: np.ndarray, predicted: np.ndarray) -> float:
+    """The share of wrong labels, or 0 where they leave the borders between classes in place.
+
+    Evenly spread noise does, however heavy. Among two classes, any noise may pass for that.
+    """
+    classes, rates = len(transitions), 1 - transitions.diagonal()
+    even = np.where(np.eye(classes), 1 - rates.mean(), rates.mean() / (classes - 1))
+    moved = np.abs(transitions - even).sum() / 2
+    is_even = classes > 2 and moved < _NEARLY_EVEN * rates.sum()
+    noise = float(rates[predicted].mean())
+    return 0.0 if is_even or noise < _LEAST_DISTORTING else noise
 
 
 def _labels_of_surest(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

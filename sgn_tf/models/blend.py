@@ -50,12 +50,14 @@ def blended_logits(
 ) -> KerasTensor:
     """The logarithm of a weighted mean of the network's probabilities and the learners'.
 
-    `mixing` has the learners' `weights`, their `bias`, and the `network_share`.
+    `mixing` has the learners' `weights`, their `bias`, and the `network_share`. It may have a
+    `shift` for each class, which is added last.
     """
     parts = ops.concatenate([learner_logits(inputs, arrays) for arrays in learners], axis=1)
     weights = np.kron(mixing["weights"][:, None], np.eye(len(mixing["bias"])))
     stacked, share = fixed_dense(parts, weights, mixing["bias"]), float(mixing["network_share"])
-    return ops.logaddexp(
+    blended = ops.logaddexp(
         ops.log_softmax(network_logits) + math.log(share),
         ops.log_softmax(stacked) + math.log(1 - share),
     )
+    return ops.log_softmax(blended + mixing["shift"]) if "shift" in mixing else blended

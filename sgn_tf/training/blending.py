@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,18 @@ from scipy.special import softmax, xlogy
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import atomic_path
+from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.votes import ballots_of, voted_parts
 from sgn_tf.estimates.consensus import settled_labels
+from sgn_tf.learners.class_sizes import evening_shift
 from sgn_tf.learners.crowds import from_votes
 from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learners
 from sgn_tf.learners.problem import Matrix, Problem
 from sgn_tf.learners.self_training import self_trained
 from sgn_tf.learners.stack import fit_stack
+from sgn_tf.learners.transitions import distorting_noise
 from sgn_tf.models.blend import Arrays, arrays_of
 
 # With this many rows, the network and the learners are expected to be as good as each other.
@@ -43,7 +46,11 @@ class Blend:
         parts, share = self.held_out[examples.fingerprint()], self.mixing["network_share"]
         stacked = np.tensordot(self.mixing["weights"], [parts[name] for name in self.learners], 1)
         learners = softmax(stacked + self.mixing["bias"], axis=1)
-        return share * softmax(network_logits, axis=1) + (1 - share) * learners
+        blended = share * softmax(network_logits, axis=1) + (1 - share) * learners
+        if "shift" in self.mixing:
+            blended *= np.exp(self.mixing["shift"])
+            blended /= blended.sum(axis=1, keepdims=True)
+        return blended
 
     def save(self, path: Path) -> None:
         groups = {"learners": self.learners, "mixing": {"": self.mixing}, "held_out": self.held_out}
@@ -123,11 +130,25 @@ def fit_blend(
     share = _SHARE_AMONG_CLUSTERS
     if not clustered:
         share = network_share(likelihoods[0], likelihoods[1], len(labels))
-    return Blend(
+    blend = Blend(
         {name: arrays_of(found.model, dataset.num_classes) for name, found in learned.items()},
         {"weights": stack.weights, "bias": stack.bias, "network_share": np.array(share)},
         held_out,
     )
+    if clustered and not verified.all():
+        return _evened(blend, train, network_logits(train.inputs), stack.transitions)
+    return blend
+
+
+def _evened(
+    blend: Blend, train: Examples, network_logits: Iterator[np.ndarray], transitions: np.ndarray
+) -> Blend:
+    logits = np.log(blend.probabilities(train, np.concatenate([*network_logits])) + 1e-30)
+    noise = distorting_noise(transitions, logits.argmax(axis=1)) * np.mean(~_verified(train))
+    if not noise or (shift := evening_shift(logits, noise)) is None:
+        return blend
+    log.info("The true classes seem equally large, so the predictions are evened out.")
+    return replace(blend, mixing={**blend.mixing, "shift": shift})
 
 
 def network_share(network: np.ndarray, learners: np.ndarray, rows: int) -> float:

@@ -134,6 +134,14 @@ def test_neighbours_bring_back_a_border_that_one_sided_mistakes_moved():
     assert np.mean(classes == truth) > 0.98
 
 
+@pytest.mark.parametrize("is_even", [True, False])
+def test_neighbours_leave_the_borders_to_evenly_spread_noise(is_even):
+    (x, truth), rng = clusters(3000, 4), np.random.default_rng(0)
+    wrong = (truth + (rng.integers(1, 4, 3000) if is_even else 1)) % 4
+    labels = np.where(rng.random(3000) < 0.3, wrong, truth)
+    assert (self_trained(Problem(x, labels, 4), np.zeros(3000, bool))[1] is None) == is_even
+
+
 @pytest.mark.parametrize("rule", [lambda x: x[:, 0] > 0.7, lambda x: x[:, 0] > 2.3])
 def test_classes_that_are_no_clusters_keep_their_labels(rule):
     x = np.float32(np.random.default_rng(0).normal(size=(1000, 12)))

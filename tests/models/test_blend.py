@@ -63,15 +63,17 @@ def test_the_layers_walk_trees_as_lightgbm_does(classes, leaf_rows):
     np.testing.assert_allclose(found, booster.predict(rows, raw_score=True), atol=1e-5)
 
 
-def test_the_layers_blend_every_learner_as_numpy_does():
+@pytest.mark.parametrize("shifted", [{}, {"shift": np.float32([0.5, -1, 0])}])
+def test_the_layers_blend_every_learner_as_numpy_does(shifted):
     x, labels = blobs(260, spread=2)
     models = [found.model for found in fit_learners(Problem(x[:200], labels[:200], 3)).values()]
     weights, bias = np.linspace(0.5, 2, len(models)), np.array([0.3, 0, -1])
-    mixing = {"weights": weights, "bias": bias, "network_share": 0.3}
+    mixing = {"weights": weights, "bias": bias, "network_share": 0.3} | shifted
     inputs = keras.Input(x.shape[1:])
     logits = blended_logits(inputs[:, :3], inputs, [arrays_of(m, 3) for m in models], mixing)
     stacked = sum(w * model.logits(x[200:]) for w, model in zip(weights, models, strict=True))
     expected = 0.3 * softmax(x[200:, :3], axis=1) + 0.7 * softmax(stacked + bias, axis=1)
+    expected = softmax(np.log(expected) + shifted.get("shift", 0), axis=1)
     np.testing.assert_allclose(np.exp(keras.Model(inputs, logits)(x[200:])), expected, atol=1e-3)
 
 
