@@ -55,7 +55,8 @@ def main() -> None:
     def cleanlab(name: str) -> dict[str, float]:
         columns = train[name], train["clean"], test["clean"]
         labels, clean, truth = (np.searchsorted(np.unique(train["clean"]), c) for c in columns)
-        x, x_test = (features(s["path"], data[name] if again else None) for s in (train, test))
+        both = features([*train["path"], *test["path"]], data[name] if again else None)
+        x, x_test = np.split(both, [len(train)])
         peer = TunedCleanlab(x, labels, 0)
         accuracy = np.mean(peer.predict(x_test) == truth)
         return cleanlab_detection(labels, clean, peer.issues) | {"accuracy": accuracy}

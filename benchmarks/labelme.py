@@ -9,6 +9,7 @@ for photographs whose majority vote is wrong.
 import argparse
 from pathlib import Path
 
+import numpy as np
 from sklearn.metrics import f1_score
 
 from benchmarks.audits import percent
@@ -36,7 +37,7 @@ def main() -> None:
     rows, from_votes = ours(votes, id_column="item", annotator_column="annotator")
     majority = rows["label"].to_numpy(int)
     by_majority = load_dataset(train[["path"]].assign(label=majority))
-    x, x_test = (features(part["path"], by_majority) for part in (train, test))
+    x, x_test = np.split(features([*train["path"], *test["path"]], by_majority), [len(train)])
     consensus = crowdlab(votes, train.index, x)
     plain, crowd = TunedCleanlab(x, majority, 0), TunedCleanlab(x, consensus, 0)
     contenders = {
