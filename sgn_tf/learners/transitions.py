@@ -22,7 +22,7 @@ _UNLEARNED = 0.05
 _ROW_WEIGHT = 0.7
 # With less noise than this, the labels place the borders better than anything else does.
 _LEAST_DISTORTING = 0.1
-# Noise counts as even if moving this share of the wrong labels would make it so.
+# Noise counts as even if moving under this share of the wrong labels would make it so.
 _NEARLY_EVEN = 0.08
 
 
