@@ -14,7 +14,7 @@ from sgn_tf.runs.settings import Schedule
 
 @dataclass(frozen=True, kw_only=True)
 class CE(Method):
-    """Plain cross-entropy: −log p_y."""
+    """Plain cross-entropy: −log p_y, which is Eq. 1 of the refurbishment paper."""
 
     name = "ce"
 
@@ -71,6 +71,8 @@ class NAN(Method):
 @dataclass(frozen=True, kw_only=True)
 class L2(Method):
     """The ℓ2 loss: ½‖p − ((1 − α)y + α/K)‖².
+
+    The refurbishment paper derives its kernel limit in Eq. 7, Eq. 8 and Eq. 9.
 
     Attributes:
         alpha: Smooths the target; 0.9 is extreme label smoothing.

@@ -1,6 +1,6 @@
 """Label refurbishment (Lu, Xu and He, AAAI 2023): every loss is −(My)ᵀ log p.
 
-A negative `alpha` reverses a method's effect on confidence.
+A negative `alpha` reverses a method's effect on confidence. Equations are that paper's.
 """
 
 import math
@@ -46,6 +46,7 @@ class Refurbishment(Method):
         return self.refurbish(np.eye(len(prediction)), prediction).T
 
     def loss(self, outputs: Outputs, batch: Batch, ctx: Context) -> Step:
+        """Eq. 2."""
         logs = ops.log_softmax(outputs["logits"])
         targets = self.refurbish(batch.targets, ops.exp(logs))
         if self.is_unbounded:
@@ -55,7 +56,7 @@ class Refurbishment(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class LS(Refurbishment):
-    """Label smoothing: the target is (1 − α)y + α/K. At α = 0.9 it is called extreme."""
+    """Label smoothing (Eq. 5): the target is (1 − α)y + α/K. At α = 0.9 it is called extreme."""
 
     name = "ls"
 
@@ -71,7 +72,7 @@ class LS(Refurbishment):
 
 @dataclass(frozen=True, kw_only=True)
 class BC(Refurbishment):
-    """Backward correction for symmetric noise: the target is (y − α/K)/(1 − α)."""
+    """Backward correction for symmetric noise (Eq. 4): the target is (y − α/K)/(1 − α)."""
 
     name = "bc"
 
@@ -87,7 +88,7 @@ class BC(Refurbishment):
 
 @dataclass(frozen=True, kw_only=True)
 class BL(Refurbishment):
-    """Bootstrapping: the target is (1 − α)y + αp, so the loss is (1 − α)·CE + α·entropy."""
+    """Bootstrapping (Eq. 3): the target is (1 − α)y + αp, and the loss (1 − α)·CE + α·entropy."""
 
     name = "bl"
 
@@ -99,7 +100,7 @@ class BL(Refurbishment):
 
 @dataclass(frozen=True, kw_only=True)
 class ERL(Refurbishment):
-    """The energy regularised loss: the target is y − αp, so the loss is CE − α·entropy."""
+    """The energy regularised loss (Eq. 6): the target is y − αp, so the loss is CE − α·entropy."""
 
     name = "erl"
 

@@ -1,4 +1,4 @@
-"""Shifted Gaussian Noise (Englesson and Azizpour, ICLR 2024)."""
+"""Shifted Gaussian Noise (Englesson and Azizpour, ICLR 2024), whose equations "Eq." cites."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -108,6 +108,7 @@ class SGN(Method):
         return linear_heads(features, self.head_gain or 1.0, mean=size, factor=size)
 
     def logits(self, outputs: Outputs) -> Tensor:
+        """Eq. 3: the softmax of these is ilr⁻¹(μ)."""
         return ilr_logits(outputs["mean"] / self.temperature)
 
     def init_state(self, labels: np.ndarray, num_classes: int, rng: np.random.Generator) -> State:
@@ -124,6 +125,7 @@ class SGN(Method):
         return State(rows={"doubt": ~safeguards.trusted_rows(*ctx.opinions())[:, None]})
 
     def prepare(self, batch: Batch, ctx: Context) -> Batch:
+        """The target t of Eq. 1, and the teacher's shift Δ = t − μ̄ of Eq. 7, phased in."""
         inputs, smoothed = batch.inputs, smooth(batch.targets, self.smoothing)
         doubt = ctx.rows["doubt"] if self.trust_interval else ops.ones_like(smoothed[:, :1])
         if batch.verified is not None:
@@ -145,6 +147,7 @@ class SGN(Method):
         return replace(batch, inputs=inputs, targets=smoothed, extras=extras)
 
     def loss(self, outputs: Outputs, batch: Batch, ctx: Context) -> Step:
+        """Eq. 6: the likelihood of Eq. 2's noise model, which reweights as Eq. 5 does."""
         mean = outputs["mean"] + batch.extras["shift"]
         factor = outputs["factor"] * (batch.extras["doubt"] * float(self.loss_reweighting))
         losses = LIKELIHOODS[self.likelihood](batch.extras["target"], mean, factor)

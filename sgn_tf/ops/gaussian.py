@@ -1,4 +1,7 @@
-"""The Gaussian whose scale is S = λI + rrᵀ, and whose covariance is therefore S²."""
+"""The Gaussian whose scale is S = λI + rrᵀ, and whose covariance is therefore S².
+
+Equations are the SGN paper's, which has λ = 1.
+"""
 
 import math
 
@@ -8,7 +11,7 @@ from sgn_tf.ops import Tensor
 
 
 def tfp_nll(target: Tensor, mean: Tensor, factor: Tensor, diagonal: float = 1.0) -> Tensor:
-    """−log N(target; mean, S²) for each row, by TensorFlow Probability: the reference."""
+    """Eq. 10 for each row, with Σ and S of Eq. 8 and Eq. 9, by TFP: the reference."""
     # Imported here, since it takes seconds and most methods never need it.
     import tensorflow_probability as tfp
 
@@ -26,12 +29,13 @@ def tfp_nll(target: Tensor, mean: Tensor, factor: Tensor, diagonal: float = 1.0)
 
 
 def closed_form_nll(target: Tensor, mean: Tensor, factor: Tensor, diagonal: float = 1.0) -> Tensor:
-    """The same value in O(K), by the determinant lemma and Sherman–Morrison."""
+    """The same value in O(K), as Eq. 11."""
     size = mean.shape[-1]
     residual = target - mean
+    # Eq. 13, the determinant lemma. The paper misprints its left side as that of S⁻¹.
     stretch = diagonal + ops.sum(ops.square(factor), axis=-1, keepdims=True)
     along = ops.sum(factor * residual, axis=-1, keepdims=True)
-    whitened = (residual - factor * along / stretch) / diagonal
+    whitened = (residual - factor * along / stretch) / diagonal  # Eq. 12, Sherman–Morrison
     constant = (size - 1) * math.log(diagonal) + size / 2 * math.log(2 * math.pi)
     return ops.sum(ops.square(whitened), axis=-1) / 2 + ops.log(stretch[:, 0]) + constant
 

@@ -1,7 +1,7 @@
 """Maps between the probability simplex and isometric log-ratio (ilr) coordinates.
 
 H is the (K − 1) × K Helmert matrix: row i holds i ones, then −i, over √(i(i + 1)). Running sums
-apply it in O(K).
+apply it in O(K). Equations are the SGN paper's.
 """
 
 import numpy as np
@@ -11,12 +11,12 @@ from sgn_tf.ops import Tensor
 
 
 def smooth(targets: Tensor, amount: float) -> Tensor:
-    """(1 − amount)·targets + amount/K."""
+    """(1 − amount)·targets + amount/K: Eq. 4 of the SGN paper."""
     return (1 - amount) * targets + amount / targets.shape[-1]
 
 
 def ilr(probabilities: Tensor) -> Tensor:
-    """H·clr(p), from [B, K] to [B, K − 1]."""
+    """H·clr(p), from [B, K] to [B, K − 1]: the last step of Eq. 1."""
     logs = ops.log(probabilities)
     centred = logs - ops.mean(logs, axis=-1, keepdims=True)
     counts, norms = _helmert_rows(probabilities.shape[-1] - 1)
@@ -24,7 +24,7 @@ def ilr(probabilities: Tensor) -> Tensor:
 
 
 def ilr_logits(coordinates: Tensor) -> Tensor:
-    """Hᵀ·coordinates, from [B, K − 1] to [B, K]. Its softmax inverts `ilr`."""
+    """Hᵀ·coordinates, from [B, K − 1] to [B, K]. Its softmax inverts `ilr`, as in Eq. 3."""
     counts, norms = _helmert_rows(coordinates.shape[-1])
     scaled = coordinates / norms
     tail_sums = ops.flip(ops.cumsum(ops.flip(scaled, axis=-1), axis=-1), axis=-1)
