@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
@@ -23,6 +23,12 @@ from sgn_tf.training.fitting import Fitted
 from sgn_tf.training.tensorflow.distribute import default_strategy
 
 
+class Length(NamedTuple):
+    epochs: int
+    batch_size: int | None = None
+    rows: int | None = None  # of one epoch
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     data: Mapping[str, Any]  # arguments of `load_dataset`
@@ -31,6 +37,8 @@ class Recipe:
     training: Mapping[str, Any] = field(default_factory=dict)  # of `Classifier.fit`
     compare: bool = False  # whether `train` also trains cross-entropy
     plugins: Sequence[str] = field(default=(), compare=False)  # noted in the run, never run from it
+    # By gin name, the length for which a setting was chosen, where its file states one.
+    lengths: Mapping[str, Length] = field(default_factory=dict, compare=False)
 
     @property
     def request(self) -> Request[Method]:

@@ -121,9 +121,13 @@ def start(arguments: argparse.Namespace) -> None:
 
 def read_job(arguments: argparse.Namespace) -> tuple[Recipe, Dataset]:
     recipe, dataset = read_recipe(arguments)
+    from sgn_tf.cli.rescaling import rescaled
+
     if dataset is None:
         log.info(describe_dataset(dataset := recipe.load_dataset()))
-    return recipe, dataset
+    is_continued = arguments.run_dir and not arguments.overwrite
+    stored = RunDirectory(arguments.run_dir).config if is_continued else None
+    return rescaled(recipe, dataset, stored), dataset
 
 
 def read_recipe(arguments: argparse.Namespace) -> tuple[Recipe, Dataset | None]:

@@ -9,6 +9,9 @@ from sgn_tf._util.validation import check_choice
 from sgn_tf.cli.lookup import CONFIGS
 from sgn_tf.data.noise import parse_noise
 
+# Of the methods whose values in those tables depend on the length.
+TABLES_EPOCHS = 600
+
 
 def paper_values(dataset: str | None, data: Mapping[str, Any], method: str) -> dict[str, Any]:
     """The method's values in the SGN paper's Tables 5 and 6, for these labels."""

@@ -16,6 +16,7 @@ import numpy as np
 from sgn_tf._util.errors import require, unknown_name
 from sgn_tf._util.validation import check_kinds
 from sgn_tf.estimates.opinions import Opinions
+from sgn_tf.methods.scaling import Rule
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
 from sgn_tf.runs.settings import Schedule
@@ -118,6 +119,8 @@ class Method(ABC):
     has_teacher: ClassVar[bool] = False  # whether each network has an EMA copy
     # Whether it reads `Batch.verified`. If not, the trainer gives those rows cross-entropy.
     heeds_verified: ClassVar[bool] = False
+    # How a recipe's value of each such field changes in a run of another length.
+    follows_length: ClassVar[Mapping[str, Rule]] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from keras import ops
 
 from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step, known
-from sgn_tf.methods.scaling import early_epochs, given_or
+from sgn_tf.methods.scaling import early_epochs, given_or, in_epochs
 from sgn_tf.ops.entropy import cross_entropy
 from sgn_tf.runs.settings import Schedule
 
@@ -29,6 +29,7 @@ class Coteaching(Method):
 
     name = "coteaching"
     num_networks = 2
+    follows_length: ClassVar = {"ramp_epochs": in_epochs}
 
     forget_rate: float | None = None
     ramp_epochs: float | None = None

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from keras import ops
@@ -13,7 +13,7 @@ from sklearn.mixture import GaussianMixture
 
 from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step, known
-from sgn_tf.methods.scaling import early_epochs, given_or
+from sgn_tf.methods.scaling import early_epochs, given_or, in_epochs, in_whole_epochs
 from sgn_tf.ops import Tensor
 from sgn_tf.ops.entropy import cross_entropy
 from sgn_tf.ops.mixup import mix
@@ -38,6 +38,7 @@ class DivideMix(Method):
     name = "dividemix"
     num_networks = 2
     num_views = 2
+    follows_length: ClassVar = {"warmup_epochs": in_whole_epochs, "ramp_epochs": in_epochs}
 
     warmup_epochs: int | None = None
     ramp_epochs: float | None = None

@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from keras import ops
 
 from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, Method, Outputs, State, Step, known
-from sgn_tf.methods.scaling import epoch_momentum, given_or
+from sgn_tf.methods.scaling import (
+    average_per_epoch,
+    average_per_step,
+    epoch_momentum,
+    given_or,
+    in_steps,
+)
 from sgn_tf.ops import Tensor
 from sgn_tf.ops.entropy import cross_entropy
 from sgn_tf.ops.mixup import mix
@@ -26,6 +32,7 @@ class ELR(Method):
     """
 
     name = "elr"
+    follows_length: ClassVar = {"momentum": average_per_epoch}
 
     weight: float = 3.0
     momentum: float | None = None
@@ -78,6 +85,11 @@ class ELRPlus(ELR):
     name = "elr+"
     num_networks = 2
     has_teacher = True
+    follows_length: ClassVar = {
+        "momentum": average_per_epoch,
+        "ema_decay": average_per_step,
+        "ema_ramp_steps": in_steps,
+    }
 
     mixup: float = 1.0
     ema_decay: float | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from keras import ops
@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step
-from sgn_tf.methods.scaling import early_epochs, given_or
+from sgn_tf.methods.scaling import early_epochs, given_or, in_whole_epochs
 from sgn_tf.runs.settings import Schedule
 
 
@@ -28,6 +28,7 @@ class Forward(Method):
     """
 
     name = "forward"
+    follows_length: ClassVar = {"warmup_epochs": in_whole_epochs}
 
     transition: Sequence[Sequence[float]] | None = None
     warmup_epochs: int | None = None

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from keras import ops
 
 from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, Method, Outputs, State, Step, known
-from sgn_tf.methods.scaling import epoch_momentum, given_or
+from sgn_tf.methods.scaling import average_per_epoch, epoch_momentum, given_or
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
 from sgn_tf.runs.settings import Schedule
@@ -27,6 +27,7 @@ class NAL(Method):
     """
 
     name = "nal"
+    follows_length: ClassVar = {"momentum": average_per_epoch}
 
     weight: float = 10.0
     momentum: float | None = None

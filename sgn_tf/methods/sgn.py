@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from keras import ops
@@ -10,7 +10,7 @@ from keras import ops
 from sgn_tf._util.validation import check_choice, check_number
 from sgn_tf.methods import safeguards
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step, known
-from sgn_tf.methods.scaling import given_or
+from sgn_tf.methods.scaling import average_per_step, decay_per_epoch, given_or
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
 from sgn_tf.ops.gaussian import LIKELIHOODS
@@ -53,6 +53,7 @@ class SGN(Method):
     name = "sgn"
     has_teacher = True
     heeds_verified = True
+    follows_length: ClassVar = {"alpha": decay_per_epoch, "ema_decay": average_per_step}
 
     alpha: float | None = None
     ema_decay: float | None = None

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from keras import ops
 
 from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, Method, Outputs, State, Step, known
-from sgn_tf.methods.scaling import given_or
+from sgn_tf.methods.scaling import given_or, seed_of_growth
 from sgn_tf.runs.settings import Schedule
 
 _FLOOR = 1e-4
@@ -28,6 +28,7 @@ class SOP(Method):
     """
 
     name = "sop"
+    follows_length: ClassVar = {"initial_scale": seed_of_growth}
 
     u_learning_rate: float | None = None
     v_learning_rate: float | None = None

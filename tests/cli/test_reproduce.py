@@ -16,7 +16,8 @@ from PIL import Image
 from sgn_tf import Classifier, load_dataset
 from sgn_tf._util.errors import Diverged
 from sgn_tf.cli.main import main
-from sgn_tf.papers.experiments import probes, running, scale
+from sgn_tf.methods import SGN
+from sgn_tf.papers.experiments import probes, running
 from sgn_tf.papers.experiments.catalogue import EXPERIMENTS
 from sgn_tf.recipe import Recipe
 from sgn_tf.runs.directory import RunDirectory
@@ -125,7 +126,7 @@ def test_finished_runs_are_reused(monkeypatch, capsys):
 
 def test_the_students_row_equals_a_run_without_ema_prediction(folder, monkeypatch):
     # With the paper's EMA decay, the teacher lags far behind.
-    monkeypatch.setitem(scale._BOUND_TO_LENGTH, "sgn", ("alpha",))
+    monkeypatch.delitem(SGN.follows_length, "ema_decay")
     monkeypatch.setattr(probes, "_MOST_POINTS", 2)
     flags = f"{SYMMETRIC} --methods lr+lc,lr+lc+ep --epochs 4 --output lagging"
     assert reproduce("sgn-table4", flags) == 0

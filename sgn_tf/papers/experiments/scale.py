@@ -14,17 +14,8 @@ from sgn_tf.papers.experiments.declarations import DATASETS, LABEL_SETS, Conditi
 if TYPE_CHECKING:
     from sgn_tf.recipe import Recipe
 
-# What a reduced run leaves to the method's defaults. All else stays as the recipe has it.
-_BOUND_TO_LENGTH = {
-    "sgn": ("alpha", "ema_decay"),
-    "elr": ("momentum",),
-    "nal": ("momentum",),
-    "sop": ("initial_scale",),
-    "elr+": ("momentum", "ema_decay", "ema_ramp_steps"),
-    "coteaching": ("ramp_epochs",),
-    "dividemix": ("warmup_epochs", "ramp_epochs"),
-}
-# These would cost more than a small backbone does. SGN's two likelihoods are equal.
+# A reduced run leaves to the method's defaults what follows the length, and these, which
+# would cost more than a small backbone does. SGN's two likelihoods are equal.
 _COSTLY = {"sgn": ("likelihood",), "het": ("samples",)}
 # Each is the share of something that one epoch keeps.
 _PER_EPOCH = {"sgn": "alpha", "elr": "momentum", "nal": "momentum"}
@@ -70,9 +61,12 @@ class Scale:
 
     def explain(self, methods: Sequence[str]) -> list[str]:
         """What a reader must know of the settings of these methods, at a reduced scale."""
+        from sgn_tf.methods.base import METHODS
+
+        following = {name: tuple(METHODS[name].follows_length) for name in methods}
         bound, costly = (
             ", ".join(f"{method}.{name}" for method in methods for name in names.get(method, ()))
-            for names in (_BOUND_TO_LENGTH, _COSTLY)
+            for names in (following, _COSTLY)
         )
         notes = [
             bound
@@ -112,7 +106,7 @@ class Scale:
             if "drop_epochs" in training:
                 training["drop_epochs"] = [epoch * share for epoch in training["drop_epochs"]]
         name, defaults = paper.method.name, type(paper.method)()
-        dropped = (*_BOUND_TO_LENGTH.get(name, ()), *_COSTLY.get(name, ()))
+        dropped = (*defaults.follows_length, *_COSTLY.get(name, ()))
         method = replace(paper.method, **{key: getattr(defaults, key) for key in dropped})
         return replace(recipe, method=method, model=model, training=training)
 
