@@ -16,7 +16,6 @@ import tensorflow as tf
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
 from sgn_tf._util.validation import check_choice, check_names
-from sgn_tf.auditing.rounds import with_verified
 from sgn_tf.data.dataset import Dataset, Label
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import positions_in
@@ -26,6 +25,7 @@ from sgn_tf.formats.sources import read_source, read_unlabelled
 from sgn_tf.methods import Method
 from sgn_tf.methods.base import method_class, method_from_json
 from sgn_tf.models import own
+from sgn_tf.review.rounds import with_verified
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training

@@ -16,11 +16,9 @@ from sgn_tf._util.errors import require, some
 from sgn_tf._util.paths import existing_path
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf._util.validation import check_choice, check_number
-from sgn_tf.auditing.concluding import conclude, decisions_in
-from sgn_tf.auditing.decisions import Decision
+from sgn_tf.auditing.concluding import conclude
 from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.auditing.result import LabelAudit
-from sgn_tf.auditing.rounds import with_verified
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.labels import as_labels
 from sgn_tf.data.options import OPTIONS
@@ -28,6 +26,9 @@ from sgn_tf.formats.loading import read_dataset
 from sgn_tf.noise.consensus import with_consensus
 from sgn_tf.noise.prior import LABELS_FROM
 from sgn_tf.own_model import own_evidence, request_of
+from sgn_tf.review.decisions import Decision
+from sgn_tf.review.decisions.given import decisions_in
+from sgn_tf.review.rounds import with_verified
 from sgn_tf.runs.directory import RunDirectory
 
 

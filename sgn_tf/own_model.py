@@ -13,9 +13,9 @@ from sgn_tf._util.paths import existing_path
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.auditing.given import read_embeddings, read_probabilities
-from sgn_tf.auditing.identity import audited_splits
 from sgn_tf.auditing.row_order import rows_in_order
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.review.identity import audited_splits
 from sgn_tf.runs.settings import ModelOptions
 
 # The roles that keep a column from the user's model. It may well use one that ours would not.

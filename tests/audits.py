@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from sgn_tf.auditing.result import LabelAudit
-from sgn_tf.auditing.verdicts import RIGHT, WRONG, Verdicts
 from sgn_tf.cli.main import main
 from sgn_tf.formats.loading import load_dataset
+from sgn_tf.review.verdicts import RIGHT, WRONG, Verdicts
 from sgn_tf.runs.directory import RunDirectory
 
 AWKWARD = ["<script>", "</script>", "=1+1", "007", "7", "NA", 'é, "b"', "<!--"]

@@ -3,7 +3,7 @@
 from sgn_tf import Dataset, load_dataset
 from sgn_tf._util.files import write_json
 from sgn_tf.auditing.page import write_page
-from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.review.record import AuditRecord
 from sgn_tf.runs.directory import RunDirectory
 from tests.audits import read_rows
 

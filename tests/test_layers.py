@@ -13,10 +13,19 @@ from tests.audits import write_images, write_table
 ROOT = Path(__file__).parents[1]
 LAYERS = (
     "cli", "papers", "tuning", "recipe", "estimator", "label_audit", "own_model", "classifier",
-    "serving", "auditing", "training", "methods", "formats", "kinds", "models", "ops",
-    "noise", "learners", "estimates", "data", "runs", "_util",
+    "serving", "auditing", "review", "training", "methods", "formats", "kinds", "models",
+    "ops", "noise", "learners", "estimates", "data", "runs", "_util",
 )  # fmt: skip
-WITHOUT_TENSORFLOW = ("auditing", "formats", "noise", "learners", "estimates", "data", "runs")
+WITHOUT_TENSORFLOW = (
+    "auditing",
+    "review",
+    "formats",
+    "noise",
+    "learners",
+    "estimates",
+    "data",
+    "runs",
+)
 
 
 def imports(path):

@@ -5,10 +5,10 @@ import json
 import numpy as np
 
 from sgn_tf.auditing.stored import Stored
-from sgn_tf.auditing.verdicts import SAFE
 from sgn_tf.noise.posterior import infer_classes
 from sgn_tf.noise.prior import Prior
 from sgn_tf.noise.stacking import fit_stack
+from sgn_tf.review.verdicts import SAFE
 
 
 def noise_model(case, evidence):

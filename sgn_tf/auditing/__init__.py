@@ -1,1 +1,1 @@
-"""From evidence to verdicts, the review page and corrected copies."""
+"""From evidence to verdicts: judges, checks and the report."""

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,49 +11,27 @@ from scipy.special import softmax
 
 from sgn_tf._util.publishing import discard, together
 from sgn_tf.auditing.checks.annotators import Poll, poll
-from sgn_tf.auditing.checks.health import Findings, examine, health_of
-from sgn_tf.auditing.decisions import Decision, read_decisions, with_earlier
-from sgn_tf.auditing.decisions.decision import merged
-from sgn_tf.auditing.decisions.remembered import remember, remembered
+from sgn_tf.auditing.checks.health import examine, health_of
+from sgn_tf.auditing.earlier import require_same_audit, stored_round
 from sgn_tf.auditing.evidence import Evidence
-from sgn_tf.auditing.identity import audit_id, audited_splits
 from sgn_tf.auditing.judges import held_out_scores
-from sgn_tf.auditing.record import AuditRecord
 from sgn_tf.auditing.result import LabelAudit
-from sgn_tf.auditing.rounds import Known, earlier_decisions, joined
-from sgn_tf.auditing.spot_check import SpotCheck
 from sgn_tf.auditing.stored import Stored, key_of
-from sgn_tf.auditing.verdicts import Verdicts, measured, verdicts_from
+from sgn_tf.auditing.traits import categories_of, vectors_of
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.noise.posterior import NO_CLASS, UNDECIDED, Posterior, infer_classes, true_class_stack
-from sgn_tf.runs.directory import RunDirectory, refuse_changes
+from sgn_tf.noise.posterior import Posterior, infer_classes, true_class_stack
+from sgn_tf.review.decisions import Decision
+from sgn_tf.review.decisions.remembered import remember
+from sgn_tf.review.identity import audit_id, audited_splits
+from sgn_tf.review.outset import Outset
+from sgn_tf.review.progress import Progress
+from sgn_tf.review.rounds import Known, earlier_decisions, joined
+from sgn_tf.review.spot_check import SpotCheck
+from sgn_tf.review.verdicts import Verdicts, verdicts_from
+from sgn_tf.runs.directory import RunDirectory
 
 # A matrix of more classes would swamp `summary.json`.
 _MOST_CLASSES_LISTED = 100
-
-
-def decisions_in(
-    files: Sequence[Path], dataset: Dataset, run: RunDirectory | None = None
-) -> dict[int, Decision] | None:
-    """Those of `files` are the later word on those that the `run` was given before."""
-    decided = (
-        remembered(run, audit_id(dataset), bool(files)) if run and run.decided.exists() else {}
-    )
-    if not (files or decided):
-        return None
-    record = AuditRecord.of(dataset)
-    for row, decision in read_decisions(files, record).items():
-        decided[row] = merged(decided.get(row), decision) or decision
-    return with_earlier(decided, record)
-
-
-def stored_round(run: RunDirectory, dataset: Dataset) -> Stored | None:
-    """The first round of the run's last audit, if that was of the same rows and labels."""
-    stored = Stored.load(run.evidence)
-    if stored is None:
-        return None
-    known = Known.of(dataset, earlier_decisions(dataset))
-    return stored if stored.key == key_of(audit_id(dataset), known) else None
 
 
 def conclude(
@@ -76,7 +53,9 @@ def conclude(
     if run and saves:
         run.require_room_for_audit()
         if stored is None and not overwrite:
-            _require_same_audit(run, dataset, is_own=bool(request))
+            require_same_audit(run, dataset, is_own=bool(request))
+    # The vectors may have come from features that are not at hand now.
+    vectors = Outset.load(run.outset).vectors if stored and run and run.outset.exists() else None
     if stored is None:
         key = key_of(audit_id(dataset), before) if run else ""
         stored = first_round(evidence)._replace(
@@ -86,37 +65,42 @@ def conclude(
             stored = stored._replace(spot_check=last.spot_check, labels_from=last.labels_from)
     stored = _assuming(stored, evidence)
     findings = examine(evidence, stored.remoteness)
-    verdicts, votes = judged(dataset, stored, before, findings)
+    known = before if decided is None else Known.of(dataset, decided)
+    is_stray = findings.has("blank", "outlier")
     # A sample that a person may have decided must outlast any change in the scores.
-    if stored.spot_check is None:
-        drawn = SpotCheck.draw(verdicts.probabilities, before, evidence.seed)
-        stored = stored._replace(spot_check=drawn)
-    verdicts = replace(verdicts, spot_check=stored.spot_check)
-    if decided is not None:
-        verdicts, votes = _second_round(evidence, stored, Known.of(dataset, decided), findings)
+    check, first = stored.spot_check, None
+    if check is None:
+        first = _inferred(dataset, stored, before)
+        chances = verdicts_from(first[0], before, is_stray, first[1] is not None).probabilities
+        check = SpotCheck.draw(chances, before, evidence.seed)
+        stored = stored._replace(spot_check=check)
+    latest = stored if known is before else _judged_again(evidence, stored, known)
+    posterior, votes = first if first and known is before else _inferred(dataset, latest, known)
+    outset = Outset(
+        rows=joined(dataset, "rows"),
+        class_names=dataset.class_names,
+        known=before,
+        posterior=posterior,
+        by_votes=votes is not None,
+        is_stray=is_stray,
+        is_spare=findings.is_spare,
+        spot_check=check,
+        vectors=vectors or vectors_of(evidence, findings.survey, [*stored.scores.values()]),
+        categories=categories_of(dataset),
+    )
+    standing = Progress(outset).after(decided or {})
+    verdicts = _described(standing.verdicts, dataset, latest, standing.posterior, votes)
+    verdicts = replace(verdicts, review=standing.summary())
     health = health_of(findings, stored.unlabelled, votes)
     audit = LabelAudit(dataset, verdicts, run, health, decided or earlier_decisions(dataset), index)
     if run and saves:
         with run.locked(), together():
             remember(run, audit.summary["audit_id"], decided)
             stored.save(run.evidence)
+            outset.save(run.outset)
             audit._save(run)
             discard(run.outdated)
     return audit
-
-
-def _require_same_audit(run: RunDirectory, dataset: Dataset, is_own: bool) -> None:
-    """Decisions that are under way fit only the audit that they began with."""
-    if not (run.audited_rows.exists() and (run.audit / "summary.json").exists()):
-        return
-    last, changes = AuditRecord.read(run), []
-    was_runs = run.finished and not getattr(Stored.load(run.evidence), "request", None)
-    # A run checks its own data, whose rows may get other numbers when an unusable file goes.
-    if was_runs and is_own:
-        changes.append("it came from the run's own model")
-    elif not was_runs and audit_id(dataset) not in (last.audit_id, *last.earlier_ids):
-        changes.append("the rows, their labels or their split changed")
-    refuse_changes(run.path, "audit", changes)
 
 
 def first_round(evidence: Evidence) -> Stored:
@@ -141,27 +125,33 @@ def first_round(evidence: Evidence) -> Stored:
     return stored
 
 
-def judged(
-    dataset: Dataset,
-    stored: Stored,
-    known: Known,
-    findings: Findings | None = None,
-    decisions: np.ndarray | None = None,
-) -> tuple[Verdicts, Poll | None]:
-    posterior, votes = _posterior(dataset, stored, known, decisions), None
+def judged(dataset: Dataset, stored: Stored, known: Known) -> tuple[Verdicts, Poll | None]:
+    """By the noise model alone, without checks or a review."""
+    posterior, votes = _inferred(dataset, stored, known)
+    found = verdicts_from(posterior, known, np.zeros(len(known.labels), bool), votes is not None)
+    return _described(found, dataset, stored, posterior, votes), votes
+
+
+def _inferred(dataset: Dataset, stored: Stored, known: Known) -> tuple[Posterior, Poll | None]:
+    posterior, prior = _posterior(dataset, stored, known), None
+    if dataset.train.votes is None:
+        return posterior, None
+    if posterior.knows:
+        scores = [*stored.scores.values()]
+        batches = true_class_stack(scores, posterior).batches(scores)
+        prior = np.concatenate([probabilities for _, probabilities in batches])
+    votes = poll(dataset, prior)
+    return posterior.believing(votes.consensus) if votes else posterior, votes
+
+
+def _described(
+    found: Verdicts, dataset: Dataset, stored: Stored, posterior: Posterior, votes: Poll | None
+) -> Verdicts:
+    """With what the verdicts rest on."""
     names = list(dict.fromkeys(name.partition(",")[0] for name in stored.scores))
     basis = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "no model"
-    if dataset.train.votes is not None:
-        prior = None
-        if posterior.knows:
-            scores = [*stored.scores.values()]
-            batches = true_class_stack(scores, posterior).batches(scores)
-            prior = np.concatenate([probabilities for _, probabilities in batches])
-        if votes := poll(dataset, prior):
-            posterior = posterior.believing(votes.consensus)
-            basis = f"the votes, with {basis}" if names else "the votes"
-    is_stray = findings.has("blank", "outlier") if findings else np.zeros(len(known.labels), bool)
-    found = verdicts_from(posterior, known, is_stray, by_votes=votes is not None)
+    if votes:
+        basis = f"the votes, with {basis}" if names else "the votes"
     is_listed = dataset.num_classes <= _MOST_CLASSES_LISTED
     fitted = {
         "labels_from": stored.labels_from,
@@ -169,7 +159,7 @@ def judged(
         "noise_matrix": posterior.noise_matrix().round(4).tolist() if is_listed else None,
     }
     warnings = [*dataset.warnings, *stored.warnings, *found.warnings]
-    return replace(found, basis=basis, noise_model=fitted, warnings=warnings), votes
+    return replace(found, basis=basis, noise_model=fitted, warnings=warnings)
 
 
 def _assuming(stored: Stored, evidence: Evidence) -> Stored:
@@ -180,29 +170,15 @@ def _assuming(stored: Stored, evidence: Evidence) -> Stored:
     return stored
 
 
-def _second_round(
-    evidence: Evidence, stored: Stored, known: Known, findings: Findings
-) -> tuple[Verdicts, Poll | None]:
-    before, check, rows = evidence.known, stored.spot_check, len(known.labels)
-    assert check
-    if evidence.can_learn and not np.array_equal(known.taught, before.taught):
-        again = held_out_scores(evidence.after(known))
-        stored = stored._replace(scores={**stored.scores, **{n: again[n][:rows] for n in again}})
-    # A row that was dropped with another fault may well have had the right label.
-    excused = (known.truth == NO_CLASS) & findings.has("duplicate", "test_leak", "blank")
-    decided, wrong = known.verified & ~before.verified & ~excused, known.truth != known.labels
-    sampled = np.isin(np.arange(rows), check.positions)
-    # A file may list only the mistakes that were found, which says nothing of how common they are.
-    is_complete = (decided & ~sampled & ~wrong).any()
-    lessons = decided & (is_complete | (sampled & (check.measure(decided, wrong) is not None)))
-    decisions = np.where(lessons, known.truth, UNDECIDED)
-    found, votes = judged(evidence.dataset, stored, known, findings, decisions)
-    return measured(replace(found, spot_check=check), known, before, decided), votes
+def _judged_again(evidence: Evidence, stored: Stored, known: Known) -> Stored:
+    """By the judges that can learn the labels that a person gave."""
+    if not evidence.can_learn or np.array_equal(known.taught, evidence.known.taught):
+        return stored
+    again, rows = held_out_scores(evidence.after(known)), len(known.labels)
+    return stored._replace(scores={**stored.scores, **{n: again[n][:rows] for n in again}})
 
 
-def _posterior(
-    dataset: Dataset, stored: Stored, known: Known, decisions: np.ndarray | None = None
-) -> Posterior:
+def _posterior(dataset: Dataset, stored: Stored, known: Known) -> Posterior:
     silent = np.broadcast_to(np.float32(0), (len(known.labels), dataset.num_classes))
     return infer_classes(
         [*stored.scores.values()] or [silent],
@@ -211,5 +187,4 @@ def _posterior(
         groups=stored.groups,
         twins=stored.twins,
         verified=known.vouched,
-        decisions=decisions,
     )

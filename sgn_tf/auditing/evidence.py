@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from sgn_tf.auditing.identity import audited_splits
-from sgn_tf.auditing.rounds import Known, earlier_decisions, joined
 from sgn_tf.data.copies import find_copies
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.inputs import Inputs
@@ -23,6 +21,8 @@ from sgn_tf.learners.patches import Patches, is_picture
 from sgn_tf.learners.problem import Matrix, Problem
 from sgn_tf.learners.twins import twin_predictions
 from sgn_tf.noise.prior import usual_labels_from
+from sgn_tf.review.identity import audited_splits
+from sgn_tf.review.rounds import Known, earlier_decisions, joined
 
 if TYPE_CHECKING:  # it would start TensorFlow
     from sgn_tf.training.fitted import Fitted

@@ -14,11 +14,11 @@ from scipy import sparse
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.paths import existing_path
 from sgn_tf.auditing import column_order
-from sgn_tf.auditing.rounds import joined
 from sgn_tf.auditing.row_order import places_of
 from sgn_tf.data.cell_text import as_text, find_column
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.formats.sources import read_cells
+from sgn_tf.review.rounds import joined
 
 _SUM_TOLERANCE = 0.02
 _IN_SAMPLE = (

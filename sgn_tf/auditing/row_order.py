@@ -9,9 +9,9 @@ import pandas as pd
 
 from sgn_tf._util.errors import require, some
 from sgn_tf.auditing.column_order import class_sums
-from sgn_tf.auditing.rounds import joined
 from sgn_tf.data.cell_text import as_text, find_column
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.review.rounds import joined
 
 _BETTER_PAIRING = 4
 

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import json
-import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import to_json
 from sgn_tf._util.publishing import atomic_path
-from sgn_tf.auditing.rounds import Known
-from sgn_tf.auditing.spot_check import SpotCheck
 from sgn_tf.estimates.opinions import Logits, Opinions
 from sgn_tf.noise.stacking import Scores
+from sgn_tf.review.outset import opened_arrays
+from sgn_tf.review.rounds import Known
+from sgn_tf.review.spot_check import SpotCheck
 from sgn_tf.runs.migrations.evidence import upgraded_evidence
 
 _ARRAYS = ("rows", "groups", "twins", "remoteness", "unlabelled")
@@ -53,9 +52,8 @@ class Stored(NamedTuple):
     def load(cls, path: Path) -> Stored | None:
         if not path.exists():
             return None
-        try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                facts, arrays = upgraded_evidence(json.loads(str(stored["facts"])), dict(stored))
+        with opened_arrays(path) as stored:
+            facts, arrays = upgraded_evidence(json.loads(str(stored["facts"])), dict(stored))
             facts["scores"] = {
                 name: _scores(arrays, f"scores/{place}/", classes)
                 for place, (name, classes) in enumerate(facts["scores"])
@@ -65,8 +63,15 @@ class Stored(NamedTuple):
                 facts["spot_check"] = SpotCheck(samples, np.array(check["sizes"]))
             facts.update({name: arrays.get(name) for name in _ARRAYS})
             return cls(**facts)
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise SgnError(f"Cannot read {path} ({error}). Delete it, and audit again.") from error
+
+
+def stored_facts(path: Path) -> dict[str, Any]:
+    """The `key` and the `request`, without reading any array. Empty if there is no file."""
+    if not path.exists():
+        return {}
+    with opened_arrays(path) as stored:
+        facts = json.loads(str(stored["facts"]))
+        return {name: facts[name] for name in ("key", "request")}
 
 
 def _scores(arrays: Mapping[str, np.ndarray], prefix: str, classes: int) -> Scores:

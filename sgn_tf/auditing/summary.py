@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from sgn_tf._util.errors import some
-from sgn_tf.auditing.verdicts import VERDICTS, Verdicts
+from sgn_tf.review.verdicts import VERDICTS, Verdicts
 from sgn_tf.runs.directory import Record
 
 _MOST_CLASSES_SHOWN = 20
@@ -70,6 +70,8 @@ def summarize_audit(
         "spot_check_done": verdicts.spot_check_done,
         "warnings": verdicts.warnings + ([] if verdicts.spot_check_done else [UNSEEN_MISTAKES]),
         "noise_model": verdicts.noise_model,
+        "expected_next_100": verdicts.review.get("expected_next_100"),
+        "review": verdicts.review,
     }
 
 
@@ -106,6 +108,7 @@ def describe_audit(summary: Record) -> str:
         lines.append(f"Assumed --labels-from {source}: {_ASSUMPTIONS[source]}.")
     parts = [
         "\n".join(map(_wrapped, lines)),
+        "\n".join(map(_wrapped, _describe_review(summary["review"]))),
         *map(_wrapped, summary["warnings"]),
         _describe_classes(summary["classes"]),
         _describe_confusions(summary["confusions"]),
@@ -130,6 +133,21 @@ def describe_range(limits: Sequence[float], accuracy: float) -> str:
         f"At least {limits[0]:.1%} of the labels are wrong, and perhaps {limits[1]:.1%}: the "
         f"models dispute {1 - accuracy:.1%}."
     )
+
+
+def _describe_review(review: Record) -> Iterator[str]:
+    if reviewed := review.get("reviewed"):
+        latest = review["found_last_100"]
+        lately = f", {latest} of them in the last 100" if latest is not None else ""
+        yield f"The review has found {review['found']:,} wrong labels in {reviewed:,} rows{lately}."
+    if review.get("undecided") and (expected := review["expected_next_100"]) is not None:
+        rows = min(review["undecided"], 100)
+        yield f"The next {rows} rows to review should hold about {expected:.0f} wrong labels."
+    if (left := review.get("remaining")) and review["undecided"]:
+        yield (
+            f"Still to be found: about {left['estimate']:,} wrong labels (95% interval "
+            f"{left['low']:,} to {left['high']:,}), by {review['spot_checked']} random rows."
+        )
 
 
 def _wrapped(text: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from sgn_tf.auditing.summary import UNSEEN_MISTAKES, describe_range
-from sgn_tf.auditing.verdicts import Verdicts
 from sgn_tf.estimates.comparison import Lead
+from sgn_tf.review.verdicts import Verdicts
 from sgn_tf.runs.directory import Record
 
 _COLUMNS = {"validation_accuracy": "Validation (given labels)", "test_accuracy": "Test"}

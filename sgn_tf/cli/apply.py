@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     files, output = list(map(existing_path, arguments.apply)), arguments.output.expanduser()
     extra = other_flags(arguments, "run_dir", "apply", "output", "overwrite", "plugin", "verbose")
     require(not extra, f"--apply takes its data from the run, so {some(extra)} cannot apply.")
-    from sgn_tf.auditing.corrections import apply_decisions
+    from sgn_tf.review.corrections import apply_decisions
 
     applied = apply_decisions(RunDirectory(arguments.run_dir), files, output, arguments.overwrite)
     print(

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from sgn_tf.auditing.concluding import first_round, judged
 from sgn_tf.auditing.evidence import Evidence
-from sgn_tf.auditing.rounds import Known, earlier_decisions
-from sgn_tf.auditing.verdicts import Verdicts
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.estimates.comparison import Lead
+from sgn_tf.review.rounds import Known, earlier_decisions
+from sgn_tf.review.verdicts import Verdicts
 from sgn_tf.training.fitted import Fitted
 
 # Judging a million images would take as long as several epochs.

@@ -100,9 +100,10 @@ def _by_training(
 ) -> tuple[LabelAudit | None, RunDirectory]:
     """Only a cluster's chief gets the audit."""
     recipe, dataset = read_job(arguments)
-    from sgn_tf.auditing.concluding import conclude, decisions_in
+    from sgn_tf.auditing.concluding import conclude
     from sgn_tf.auditing.evidence import Evidence
     from sgn_tf.label_audit import audit_labels, holding, is_chief
+    from sgn_tf.review.decisions.given import decisions_in
 
     run = run or RunDirectory(recipe.default_run_dir(dataset))
     dataset = dataset if arguments.overwrite else dataset.read_as(run.reading())
@@ -144,15 +145,16 @@ def _by_own_model(
 
 def _again(arguments: argparse.Namespace, run: RunDirectory, files: list[Path]) -> LabelAudit:
     """From the evidence of an earlier audit where that is enough, which needs no TensorFlow."""
-    from sgn_tf.auditing.concluding import conclude, decisions_in, stored_round
+    from sgn_tf.auditing.concluding import conclude
+    from sgn_tf.auditing.earlier import stored_round
     from sgn_tf.auditing.evidence import Evidence
-    from sgn_tf.auditing.rounds import with_verified
-    from sgn_tf.auditing.stored import Stored
+    from sgn_tf.auditing.stored import stored_facts
     from sgn_tf.noise.consensus import with_consensus
     from sgn_tf.own_model import own_evidence
+    from sgn_tf.review.decisions.given import decisions_in
+    from sgn_tf.review.rounds import with_verified
 
-    last = Stored.load(run.evidence)
-    own = dict(last.request) if last and not (arguments.folds and run.finished) else {}
+    own = {} if arguments.folds and run.finished else stored_facts(run.evidence).get("request", {})
     dataset = _read_again(run, own or run.read_record()["data"], is_own=bool(own))
     decided = decisions_in(files, dataset, run)
     is_stale = arguments.folds or arguments.plugin or (run.outdated.exists() and not own)
@@ -181,8 +183,8 @@ def _again(arguments: argparse.Namespace, run: RunDirectory, files: list[Path]) 
 
 
 def _read_again(run: RunDirectory, data: dict[str, Any], is_own: bool) -> Dataset:
-    from sgn_tf.auditing.record import AuditRecord
     from sgn_tf.formats.loading import read_dataset
+    from sgn_tf.review.record import AuditRecord
 
     advice = "with the same arguments" if is_own else "with sgn_tf.Classifier.load(run_dir)"
     require(
@@ -197,7 +199,7 @@ def _read_again(run: RunDirectory, data: dict[str, Any], is_own: bool) -> Datase
 
 
 def _report(audit: LabelAudit, run: RunDirectory, is_repeat: bool) -> None:
-    from sgn_tf.auditing.retraining import plugins_of
+    from sgn_tf.review.retraining import plugins_of
 
     summary, width = audit.summary, max(map(len, _FILES.values()))
     print(f"\n{audit}\n")

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import logsumexp
 
 from sgn_tf.noise.prior import Prior, choice, floor_terms, shipped_prior
 from sgn_tf.noise.stacking import Scores, Stack, fit_stack
@@ -17,8 +15,6 @@ from sgn_tf.noise.statistics import RIVALS, Statistics
 UNDECIDED, NO_CLASS = -2, -1
 # Judges know something if the labels are this much likelier by them than by chance, in nats.
 _LEAST_GAIN = 4.0
-# The deviations of the priors on the decisions' shift of the log-odds, and on its log-slope.
-_DEVIATIONS = np.array([3.0, 0.5])
 _ROWS_AT_ONCE = 20_000
 
 
@@ -82,7 +78,6 @@ def infer_classes(
     groups: np.ndarray | None = None,
     twins: np.ndarray | None = None,
     verified: np.ndarray | None = None,
-    decisions: np.ndarray | None = None,
 ) -> Posterior:
     """The noise model. For row i with label y:
 
@@ -103,8 +98,6 @@ def infer_classes(
         groups: Rows with equal values count as less evidence than separate ones.
         twins: The `twin_predictions`, where there are features to make them from.
         verified: Marks labels that are known to be right. They say nothing of the others' noise.
-        decisions: A person's class for each row, or `UNDECIDED`. They shift and scale all the
-            log-odds, so they must include the labels that were found right.
     """
     prior = shipped_prior(labels_from) if isinstance(labels_from, str) else labels_from
     verified = np.zeros(len(labels), bool) if verified is None else verified
@@ -115,10 +108,6 @@ def infer_classes(
     ]
     rivals, found = map(np.concatenate, zip(*parts, strict=True))
     odds = np.log(found[:, 1:] + 1e-12, dtype=float) - np.log(found[:, :1] + 1e-12)
-    if decisions is not None and (decided := decisions != UNDECIDED).any():
-        total = logsumexp(odds, axis=1)
-        shift, slope = _recalibration(total[decided], (decisions != labels)[decided])
-        odds += (shift + (slope - 1) * total)[:, None]
     odds[verified] = -np.inf
     probabilities = choice(odds)[:, : RIVALS + 1]
     knows = statistics.gain > _LEAST_GAIN
@@ -132,15 +121,3 @@ def true_class_stack(scores: Sequence[Scores], posterior: Posterior) -> Stack:
     """Weighs the judges to predict the true class of a row, without its label."""
     labels, matrix = posterior.classes[:, 0], posterior.noise_matrix()
     return fit_stack(scores, labels, noise_matrix=matrix, verified=posterior.verified)
-
-
-def _recalibration(odds: np.ndarray, wrong: np.ndarray) -> tuple[float, float]:
-    """The shift and slope that make log-odds fit a person's decisions. The ranking stays."""
-
-    def loss(values: np.ndarray) -> float:
-        fitted = values[0] + np.exp(values[1]) * odds
-        surprise = np.logaddexp(0, np.where(wrong, -fitted, fitted)).sum()
-        return surprise + np.sum((values / _DEVIATIONS) ** 2) / 2
-
-    shift, log_slope = minimize(loss, np.zeros(2), method="L-BFGS-B").x
-    return float(shift), float(np.exp(log_slope))

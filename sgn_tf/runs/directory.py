@@ -58,6 +58,7 @@ class RunDirectory:
         self.comparison = self.path / "comparison.json"
         self.audit = self.path / "audit"
         self.evidence = self.audit / "evidence.npz"
+        self.outset = self.audit / "review.npz"
         self.audited_rows = self.audit / "rows.json"
         self.decided = self.audit / "decided.json"
         self.outdated = self.audit / ".outdated"  # marks evidence of a model before it grew
@@ -117,7 +118,7 @@ class RunDirectory:
         # The mark of completion goes first, so that a kill here leaves no false result.
         results = [self.metrics, self.checkpoint, self.weights, self.history, self.curves]
         results += [self.opinions, self.comparison, self.blend]
-        results += [self.audited_rows, self.evidence, self.decided, self.outdated]
+        results += [self.audited_rows, self.evidence, self.outset, self.decided, self.outdated]
         folders = [p for p in (self.baseline, self.frozen) if RunDirectory(p).record.exists()]
         folders.append(self.tensorboard)
         if not self.record.exists():
@@ -138,7 +139,9 @@ class RunDirectory:
     def require_room_for_audit(self) -> None:
         """Refuses a folder whose files of an audit's names are the user's own."""
         if not (self.record.exists() or self.audited_rows.exists()):
-            self._require_none_of([*self.reports, self.evidence, self.decided], "the audit")
+            self._require_none_of(
+                [*self.reports, self.evidence, self.outset, self.decided], "the audit"
+            )
 
     def _require_none_of(self, paths: list[Path], writer: str) -> None:
         for path in filter(Path.exists, paths):

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from sgn_tf import SgnError, audit_labels, load_dataset
-from sgn_tf.auditing.decisions import Decision, read_decisions, with_earlier
-from sgn_tf.auditing.record import AuditRecord
 from sgn_tf.cli.main import main
+from sgn_tf.review.decisions import Decision, read_decisions, with_earlier
+from sgn_tf.review.record import AuditRecord
 from sgn_tf.runs.directory import RunDirectory
 from tests.audits import labels_in, read_rows, write_images, write_rows, write_table
 from tests.reviews import made_up_review
@@ -184,7 +184,7 @@ def test_a_copy_and_its_decisions_appear_together(monkeypatch):
 
     made_up_review("run", write_table(Path("t.csv")))
     with monkeypatch.context() as patch:
-        patch.setattr("sgn_tf.auditing.decisions.beside.write_cells", full_disk)
+        patch.setattr("sgn_tf.review.decisions.beside.write_cells", full_disk)
         assert apply("0,relabel,dog,bulk\n") == 2
     assert not list(Path().glob("*new.csv*"))
     assert apply("0,relabel,dog,bulk\n") == 0

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.auditing.decisions import label_cells, read_decisions
-from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.review.decisions import label_cells, read_decisions
+from sgn_tf.review.record import AuditRecord
 from tests.audits import write_rows
 
 DROP = None

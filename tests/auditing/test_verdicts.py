@@ -7,14 +7,14 @@ from scipy.special import expit, softmax
 
 from sgn_tf import audit_labels
 from sgn_tf.auditing.judges.network import has_memorised
-from sgn_tf.auditing.rounds import Known
-from sgn_tf.auditing.spot_check import SpotCheck
-from sgn_tf.auditing.verdicts import SAFE
 from sgn_tf.cli.main import main
 from sgn_tf.learners.fitting import fit_learner
 from sgn_tf.learners.patches import Patches
 from sgn_tf.learners.problem import Problem
 from sgn_tf.noise.posterior import UNDECIDED
+from sgn_tf.review.rounds import Known
+from sgn_tf.review.spot_check import SpotCheck
+from sgn_tf.review.verdicts import SAFE
 
 
 def world(noise, rows=4000, gap=2.0):
@@ -171,7 +171,8 @@ def test_a_spot_check_of_every_row_is_exact_and_skipped_rows_widen_it():
     check = SpotCheck.draw(np.zeros(50), nothing_known(np.zeros(50, int)), 0)
     assert check.measure(decided, wrong) == (10, 10, 10)
     assert check.measure(np.arange(50) < 45, wrong)[1:] == (10, 15)
-    assert check.measure(np.arange(50) < 30, wrong) is None
+    assert check.measure(np.arange(50) < 30, wrong)[1:] == (10, 30)
+    assert check.measure(~decided, wrong) is None
 
 
 def test_a_spot_check_reveals_mistakes_that_the_model_shares():
@@ -194,7 +195,9 @@ def test_a_spot_check_reveals_mistakes_that_the_model_shares():
     pd.testing.assert_frame_equal(second.to_frame("spot_check"), sample)
 
     partial = audited(labels, chances, decisions=answers(sample.row[:30], truth))[0]
-    assert not partial.summary["spot_check_done"] and "30 of its 100" in str(partial)
+    assert (
+        not partial.summary["spot_check_done"] and not partial.summary["review"]["found_last_100"]
+    )
 
 
 def test_flags_that_a_person_rejects_make_the_others_less_sure():

@@ -144,7 +144,7 @@ def test_a_second_round_keeps_the_audits_name_and_its_spot_check(run):
 
 @pytest.mark.parametrize("release", ["v2"])
 def test_a_corrected_copy_keeps_its_verified_rows():
-    from sgn_tf.auditing.rounds import joined, with_verified
+    from sgn_tf.review.rounds import joined, with_verified
 
     data = with_verified(load_dataset("corrected.csv", ignore_columns="species", **ANSWERED))
     decided = set(cells("corrected.csv.decisions.csv")["id"]) & set(joined(data, "ids"))

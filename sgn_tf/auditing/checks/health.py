@@ -39,6 +39,13 @@ class Findings(NamedTuple):
         found[[issue.position for issue in self.issues if issue.name in names]] = True
         return found
 
+    @property
+    def is_spare(self) -> np.ndarray:
+        """Whether each audited row could be dropped although its label is right."""
+        found = self.has("blank", "test_leak")
+        found[[at for rows, _ in self.survey.groups for at in rows]] = True
+        return found
+
 
 def examine(evidence: Evidence, remoteness: np.ndarray | None) -> Findings:
     stand_in = None if evidence.has_inputs or evidence.embeddings is None else evidence.features

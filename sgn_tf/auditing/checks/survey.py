@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from sgn_tf.auditing.checks.remoteness import FEWEST_ROWS, oddness
-from sgn_tf.auditing.rounds import joined
 from sgn_tf.data.copies import Copies, find_copies, widened
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.kinds.arrays.inputs import Arrays
+from sgn_tf.review.rounds import joined
 
 _MOST_COMPARED = 50
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from sgn_tf._util.progress import log
 from sgn_tf.auditing.evidence import Evidence
-from sgn_tf.auditing.identity import audited_splits
 from sgn_tf.learners.fitting import fit_learners
 from sgn_tf.noise.consensus import with_consensus
+from sgn_tf.review.identity import audited_splits
 
 
 class Learners:

@@ -11,11 +11,11 @@ import numpy as np
 from sgn_tf._util.errors import require
 from sgn_tf._util.progress import log
 from sgn_tf.auditing.evidence import Evidence
-from sgn_tf.auditing.identity import audited_splits
 from sgn_tf.data.dataset import Examples
 from sgn_tf.estimates.opinions import Logits, Opinions
 from sgn_tf.learners.problem import deal_folds
 from sgn_tf.noise.stacking import Scores
+from sgn_tf.review.identity import audited_splits
 
 if TYPE_CHECKING:  # it would start TensorFlow
     from sgn_tf.training.fitted import Fitted

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from sgn_tf.auditing.decisions import Decision
-from sgn_tf.auditing.decisions.spelling import label_cells
 from sgn_tf.auditing.page.document import write_html
 from sgn_tf.auditing.page.lists import Rows, Tables, by_urgency, row_groups, row_lists
 from sgn_tf.auditing.page.shown import Shown, address_from
-from sgn_tf.auditing.record import AuditRecord
-from sgn_tf.auditing.retraining import plugins_of
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.review.decisions import Decision
+from sgn_tf.review.decisions.spelling import label_cells
+from sgn_tf.review.record import AuditRecord
+from sgn_tf.review.retraining import plugins_of
 from sgn_tf.runs.directory import RunDirectory
 
 MOST_ROWS = 100_000

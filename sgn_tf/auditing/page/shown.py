@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 import numpy as np
 
-from sgn_tf.auditing.identity import audited_splits
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.data.inputs import Previews
 from sgn_tf.kinds.images.thumbnails import THUMBNAIL_SIDE
+from sgn_tf.review.identity import audited_splits
 
 
 class Shown:

@@ -9,7 +9,7 @@ import random
 import openpyxl
 
 from sgn_tf import SgnError
-from sgn_tf.auditing.decisions import read_decisions
+from sgn_tf.review.decisions import read_decisions
 from tests.audits import read_rows, write_rows, write_table
 from tests.reviews import review
 

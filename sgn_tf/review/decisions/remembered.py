@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.files import read_json, write_json
 from sgn_tf._util.publishing import discard
-from sgn_tf.auditing.decisions.decision import Decision
+from sgn_tf.review.decisions.decision import Decision
 from sgn_tf.runs.directory import RunDirectory
 
 

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.files import escape_cell, write_cells
 from sgn_tf._util.progress import log
-from sgn_tf.auditing.decisions import Decision, read_decisions, with_earlier
-from sgn_tf.auditing.decisions.beside import write_beside
-from sgn_tf.auditing.decisions.matching import without_replaced
-from sgn_tf.auditing.outputs import writing_copy
-from sgn_tf.auditing.record import AuditRecord
-from sgn_tf.auditing.retraining import training_command
 from sgn_tf.data.dataset import Label
 from sgn_tf.formats.base import DROP, Corrections, changed, paths_from
 from sgn_tf.formats.digests import source_digest
+from sgn_tf.review.decisions import Decision, read_decisions, with_earlier
+from sgn_tf.review.decisions.beside import write_beside
+from sgn_tf.review.decisions.matching import without_replaced
+from sgn_tf.review.outputs import writing_copy
+from sgn_tf.review.record import AuditRecord
+from sgn_tf.review.retraining import training_command
 from sgn_tf.runs.directory import RunDirectory
 
 # Options whose work the copy already holds.
@@ -36,6 +37,22 @@ def apply_decisions(
     run: RunDirectory, files: Sequence[Path], output: Path, overwrite: bool = False
 ) -> Applied:
     record = AuditRecord.read(run)
+    with _checked_output(run, record, output, files, overwrite):
+        return _write(run, record, without_replaced(read_decisions(files, record), record), output)
+
+
+def write_copy(
+    run: RunDirectory, decided: Mapping[int, Decision], output: Path, overwrite: bool = False
+) -> Applied:
+    """From decisions by row. A copy that this run wrote, and nobody has edited, is replaced."""
+    record = AuditRecord.read(run)
+    with _checked_output(run, record, output, (), overwrite):
+        return _write(run, record, without_replaced(decided, record), output)
+
+
+def _checked_output(
+    run: RunDirectory, record: AuditRecord, output: Path, files: Sequence[Path], overwrite: bool
+) -> AbstractContextManager[None]:
     source = None if record.source is None else Path(record.source)
     if source is not None:
         _check_source(source, record)
@@ -43,8 +60,7 @@ def apply_decisions(
     copies = found.copies_of(source, options) if found and source else ()
     suffixes = list(dict.fromkeys([".csv", ".tsv", *copies]))
     require(output.suffix.lower() in suffixes, f"--output must end in {' or '.join(suffixes)}.")
-    with writing_copy(output, files, run, record, overwrite):
-        return _write(run, record, without_replaced(read_decisions(files, record), record), output)
+    return writing_copy(output, files, run, record, overwrite)
 
 
 def _write(

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
-from sgn_tf.auditing.rounds import Known
-from sgn_tf.auditing.spot_check import SpotCheck
 from sgn_tf.learners.problem import FOLDS
 from sgn_tf.noise.posterior import Posterior
+from sgn_tf.review.rounds import Known
+from sgn_tf.review.spot_check import SpotCheck
 
 VERDICTS = ("right", "disputed", "wrong", "unjudged", "verified")
 RIGHT, DISPUTED, WRONG, UNJUDGED, VERIFIED = range(len(VERDICTS))
@@ -44,6 +44,7 @@ class Verdicts:
     warnings: list[str] = field(default_factory=list)
     spot_check: SpotCheck | None = None
     spot_check_done: bool = False
+    review: dict[str, Any] = field(default_factory=dict)  # `Standing.summary`
 
     @property
     def flagged(self) -> np.ndarray:
@@ -97,17 +98,3 @@ def verdicts_from(
         accuracy=float(np.mean(posterior.predicted == known.first)),
         warnings=warnings,
     )
-
-
-def measured(found: Verdicts, known: Known, before: Known, decided: np.ndarray) -> Verdicts:
-    """With the spot check's rate, if enough of it has been `decided` since `before`."""
-    assert found.spot_check
-    wrong, sample = known.truth != known.labels, found.spot_check.positions
-    if counts := found.spot_check.measure(decided, wrong):
-        rate, low, high = (float(n + (before.verified & wrong).sum()) / len(wrong) for n in counts)
-        return replace(found, noise_rate=rate, noise_range=(low, high), spot_check_done=True)
-    note = (
-        f"The spot check has {decided[sample].sum()} of its {len(sample)} rows decided, too few to "
-        "measure the noise."
-    )
-    return replace(found, warnings=[*found.warnings, note]) if len(sample) else found

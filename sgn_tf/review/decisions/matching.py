@@ -10,11 +10,11 @@ from pathlib import Path
 
 from sgn_tf._util.errors import SgnError, some
 from sgn_tf._util.progress import log
-from sgn_tf.auditing.decisions.decision import Decision
-from sgn_tf.auditing.decisions.spelling import Names
-from sgn_tf.auditing.identity import content_key
-from sgn_tf.auditing.record import AuditRecord
 from sgn_tf.kinds.text.files import are_text_files, read_text_files
+from sgn_tf.review.decisions.decision import Decision
+from sgn_tf.review.decisions.spelling import Names
+from sgn_tf.review.identity import content_key
+from sgn_tf.review.record import AuditRecord
 
 
 def without_replaced(decided: Mapping[int, Decision], record: AuditRecord) -> dict[int, Decision]:

@@ -11,13 +11,13 @@ import numpy as np
 
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.files import read_versioned, write_text
-from sgn_tf.auditing.identity import audit_id, audited_splits, content_keys, told_apart
 from sgn_tf.data.cell_text import column_key
 from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.data.options import OPTIONS, ReadOptions
 from sgn_tf.formats.base import Format
 from sgn_tf.formats.digests import source_digest
 from sgn_tf.formats.sources import format_of
+from sgn_tf.review.identity import audit_id, audited_splits, content_keys, told_apart
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.migrations.records import upgrade_audit
 from sgn_tf.runs.reading import Reading

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sgn_tf._util.errors import require
 from sgn_tf._util.publishing import discard, is_as_written, together
-from sgn_tf.auditing.decisions import decisions_beside
-from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.review.decisions import decisions_beside
+from sgn_tf.review.record import AuditRecord
 from sgn_tf.runs.directory import RunDirectory
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import escape_cell, write_cells
 from sgn_tf._util.progress import log
-from sgn_tf.auditing.decisions.decision import Decision
-from sgn_tf.auditing.decisions.files import OF_A_COPY, OfOtherLabels, read_decisions
-from sgn_tf.auditing.decisions.spelling import label_cells
-from sgn_tf.auditing.identity import told_apart
-from sgn_tf.auditing.record import AuditRecord
+from sgn_tf.review.decisions.decision import Decision
+from sgn_tf.review.decisions.files import OF_A_COPY, OfOtherLabels, read_decisions
+from sgn_tf.review.decisions.spelling import label_cells
+from sgn_tf.review.identity import told_apart
+from sgn_tf.review.record import AuditRecord
 
 _HEADER = [
     "row",

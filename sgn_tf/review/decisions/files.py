@@ -7,13 +7,13 @@ from pathlib import Path
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
-from sgn_tf.auditing.decisions.decision import Decision, merged
-from sgn_tf.auditing.decisions.matching import AuditedRows
-from sgn_tf.auditing.decisions.reading import LeftBehind, Line, LineReader, is_foreign
-from sgn_tf.auditing.decisions.spelling import loose
-from sgn_tf.auditing.record import AuditRecord
 from sgn_tf.data.cell_text import as_text, column_key, find_column
 from sgn_tf.formats.sources import read_cells
+from sgn_tf.review.decisions.decision import Decision, merged
+from sgn_tf.review.decisions.matching import AuditedRows
+from sgn_tf.review.decisions.reading import LeftBehind, Line, LineReader, is_foreign
+from sgn_tf.review.decisions.spelling import loose
+from sgn_tf.review.record import AuditRecord
 
 OF_A_COPY = "from-"  # begins the `audit` of the decisions beside a corrected copy
 _COLUMNS = {

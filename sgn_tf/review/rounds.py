@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sgn_tf.auditing.decisions import Decision, decisions_beside, with_earlier
-from sgn_tf.auditing.identity import audited_splits
-from sgn_tf.auditing.record import AuditRecord
-from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.noise.posterior import NO_CLASS, UNDECIDED
+from sgn_tf.review.decisions import Decision, decisions_beside, with_earlier
+from sgn_tf.review.identity import audited_splits
+from sgn_tf.review.record import AuditRecord
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +31,23 @@ class Known:
     def of(cls, dataset: Dataset, decided: Mapping[int, Decision] | None = None) -> Known:
         labels, rows = joined(dataset, "labels"), joined(dataset, "rows")
         vouched = joined(dataset, "verified", False)
-        first, truth = labels.copy(), np.where(vouched, labels, UNDECIDED)
-        if decided:
-            classes = {name: k for k, name in enumerate(dataset.class_names)}
-            for at in np.flatnonzero(np.isin(rows, list(decided))):
-                label, by_person, was = decided[rows[at]]
-                first[at], vouched[at] = classes.get(was, labels[at]), False  # type: ignore[arg-type]
-                if by_person:
-                    truth[at] = classes.get(label, NO_CLASS)  # type: ignore[arg-type]
-        return cls(labels, first, truth, vouched)
+        known = cls(labels, labels, np.where(vouched, labels, UNDECIDED), vouched)
+        if not decided:
+            return known
+        positions = np.flatnonzero(np.isin(rows, list(decided))).tolist()
+        return known.after({at: decided[rows[at]] for at in positions}, dataset.class_names)
+
+    def after(self, made: Mapping[int, Decision], class_names: Sequence[Label]) -> Known:
+        """With the decisions that were `made` about these positions."""
+        first, truth, vouched = self.first.copy(), self.truth.copy(), self.vouched.copy()
+        classes: dict[Label | None, int] = {name: k for k, name in enumerate(class_names)}
+        for at, decision in made.items():
+            if first[at] == self.labels[at]:
+                first[at] = classes.get(decision.was, first[at])
+            vouched[at] = False
+            if decision.by_person:
+                truth[at] = classes.get(decision.label, NO_CLASS)
+        return Known(self.labels, first, truth, vouched)
 
     @property
     def verified(self) -> np.ndarray:

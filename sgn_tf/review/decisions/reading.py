@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.files import unescape_cell
-from sgn_tf.auditing.decisions.decision import Decision
-from sgn_tf.auditing.decisions.matching import AuditedRows
-from sgn_tf.auditing.decisions.spelling import Names, label_cells, loose
-from sgn_tf.auditing.record import AuditRecord
 from sgn_tf.data.dataset import Label
+from sgn_tf.review.decisions.decision import Decision
+from sgn_tf.review.decisions.matching import AuditedRows
+from sgn_tf.review.decisions.spelling import Names, label_cells, loose
+from sgn_tf.review.record import AuditRecord
 
 Line = Mapping[str, str]
 
