@@ -29,6 +29,7 @@ from sgn_tf.review.rounds import with_verified
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
+from sgn_tf.targets.classes.decision import decided
 from sgn_tf.training.evaluation import accuracies, collapse_warnings
 from sgn_tf.training.fitting import Fitted, fit
 from sgn_tf.training.lengthening import lengthen
@@ -162,8 +163,9 @@ class Classifier:
         return found[np.argsort(np.concatenate([part.rows for part in parts]))]
 
     def predict(self, inputs: Any, **options: Any) -> np.ndarray:
-        """The most probable label of each input, as the labels were given."""
-        return np.array(self.class_names)[self.predict_proba(inputs, **options).argmax(axis=1)]
+        """The label of each input by the decision rule, as the labels were given."""
+        found = self.predict_proba(inputs, **options)
+        return np.array(self.class_names)[decided(found, self._fitted.class_weights)]
 
     def evaluate(
         self, data: Any, labels: Any = None, *, label_column: str = "label", **options: Any

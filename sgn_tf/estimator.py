@@ -37,6 +37,7 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         batch_size: The rows in one step.
         learning_rate: The optimiser's.
         validation_fraction: The share of each class that is held out, to calibrate by.
+        optimize: What `predict` aims at: "accuracy", "balanced-accuracy" or "f1".
         random_state: Fixes the split, the weights and the order.
 
     Attributes:
@@ -53,6 +54,7 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         batch_size: int | None = None,
         learning_rate: float | None = None,
         validation_fraction: float = 0.1,
+        optimize: str | None = None,
         random_state: Any = 0,
     ) -> None:
         self.method = method
@@ -61,6 +63,7 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.validation_fraction = validation_fraction
+        self.optimize = optimize
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -94,8 +97,8 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        check_is_fitted(self)
+        return self.classes_[self.classifier_.predict(self._checked(X, reset=False))]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -107,7 +110,7 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         return {name: v for name, v in super().__getstate__().items() if name != "classifier_"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({"optimize": None, **state})
         if "_files" in state:
             with tempfile.TemporaryDirectory() as folder:
                 for name, content in state["_files"].items():
@@ -138,7 +141,8 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         return values.toarray() if sparse.issparse(values) else values
 
     def _train(self, data: Dataset, seed: int) -> None:
-        settings = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate")}
+        names = ("epochs", "batch_size", "learning_rate", "optimize")
+        settings = {name: getattr(self, name) for name in names}
         self.classifier_ = _classifier_class()(self.method, backbone=self.backbone)
         from sgn_tf.training.tensorflow.memory import graphs_released
 

@@ -13,12 +13,13 @@ from tests.audits import write_images, write_table
 ROOT = Path(__file__).parents[1]
 LAYERS = (
     "cli", "papers", "tuning", "recipe", "estimator", "label_audit", "own_model", "classifier",
-    "serving", "auditing", "review", "training", "methods", "formats", "kinds", "models",
-    "ops", "noise", "learners", "estimates", "data", "runs", "_util",
+    "serving", "auditing", "review", "training", "methods", "formats", "kinds", "targets",
+    "models", "ops", "noise", "learners", "estimates", "data", "runs", "_util",
 )  # fmt: skip
 WITHOUT_TENSORFLOW = (
     "auditing",
     "review",
+    "targets",
     "formats",
     "noise",
     "learners",

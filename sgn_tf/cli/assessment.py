@@ -10,6 +10,7 @@ from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.estimates.comparison import Lead
 from sgn_tf.review.rounds import Known, earlier_decisions
 from sgn_tf.review.verdicts import Verdicts
+from sgn_tf.targets.classes.decision import decided
 from sgn_tf.training.fitted import Fitted
 
 # Judging a million images would take as long as several epochs.
@@ -18,17 +19,17 @@ _MOST_ROWS_JUDGED = 50_000
 
 def estimated_noise(dataset: Dataset, fitted: Fitted) -> Verdicts:
     """What an audit would find."""
-    decided = earlier_decisions(dataset)
+    decisions = earlier_decisions(dataset)
     if not fitted.early_opinions:
         dataset = replace(dataset, train=dataset.train.sample(_MOST_ROWS_JUDGED))
     evidence = Evidence(dataset, fitted)
-    evidence.known = Known.of(dataset, decided)
+    evidence.known = Known.of(dataset, decisions)
     return judged(dataset, first_round(evidence), evidence.known)[0]
 
 
 def lead_over(fitted: Fitted, baseline: Fitted, validation: Examples) -> Lead:
     hits, other_hits = (
-        model.held_out_probabilities(validation).argmax(axis=1) == validation.labels
+        decided(model.held_out_probabilities(validation), model.class_weights) == validation.labels
         for model in (fitted, baseline)
     )
     return Lead.of(hits, other_hits)

@@ -19,7 +19,7 @@ from sgn_tf.data.description import describe_dataset
 from sgn_tf.data.options import OPTIONS
 from sgn_tf.runs.directory import Record, RunDirectory
 from sgn_tf.runs.searches import SearchDirectory
-from sgn_tf.runs.settings import Training
+from sgn_tf.runs.settings import AIMS, Training
 
 if TYPE_CHECKING:
     from sgn_tf.recipe import Recipe
@@ -36,6 +36,7 @@ _BINDINGS = {
     "second_look": ["Classifier.second_look"],
     "epochs": ["fit.epochs"],
     "batch_size": ["fit.batch_size"],
+    "optimize": ["fit.optimize"],
     "mixed_precision": ["fit.mixed_precision"],
     "seed": ["fit.seed", "load_dataset.seed"],
 }
@@ -83,6 +84,13 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         default=None,
         help="pass doubtful images through a frozen backbone again: slower, a little more accurate",
+    )
+    add(
+        "--optimize",
+        choices=AIMS,
+        type=lambda text: text.lower().replace("_", "-"),
+        help="what the predicted label aims at (default: accuracy, unless that would leave a "
+        "rare class unpredicted)",
     )
 
     add = parser.add_argument_group("run").add_argument

@@ -11,6 +11,7 @@ from sgn_tf._util.errors import require
 from sgn_tf._util.validation import check_choice, check_kinds, check_names, check_number
 
 AUGMENTATIONS = ("none", "crop", "crop-flip")
+AIMS = ("accuracy", "balanced-accuracy", "f1")
 
 
 def as_stored(owner: Any, stored: Mapping[str, Any]) -> Any:
@@ -62,6 +63,7 @@ class Training:
     examples_per_class: int | None = None  # each epoch draws at most this many of a class
     calibrate: bool = True  # scales the final logits, by the noisy validation labels
     learners: bool | None = None  # whether trees, linear models and kernels join the network
+    optimize: str | None = None  # what the predicted label aims at
     mixed_precision: bool = False
     jit_compile: bool = False
 
@@ -81,6 +83,7 @@ class Training:
         for epoch in self.drop_epochs:
             check_number("Each of drop_epochs", epoch, 0)
         check_choice("augmentation", self.augmentation, AUGMENTATIONS)
+        check_choice("value of optimize", self.optimize, AIMS)
         check_number("crop_padding", self.crop_padding, 0, whole=True)
         check_number("examples_per_class", self.examples_per_class, 1, whole=True)
 

@@ -20,6 +20,7 @@ from sgn_tf.formats.folders import Folders
 from sgn_tf.formats.sources import format_of, unlabelled_pieces
 from sgn_tf.serving import Servable
 from sgn_tf.serving.client import answers
+from sgn_tf.targets.classes.decision import decided
 
 HEADER = ("id", "label", "confidence")
 
@@ -51,11 +52,11 @@ def write_predictions(
         model.kind.are_files or not isinstance(format_of(source, options), Folders),
         f"{source} is a folder, but this model reads no images. Name one table or .npz file.",
     )
-    summary = Summary()
+    summary, weights = Summary(), model.class_weights
     late: list[Skipped] = []
 
     def row(name: Any, probabilities: np.ndarray) -> tuple[Any, ...]:
-        best = probabilities.argmax()
+        best = decided(probabilities, weights)
         shown = (name, model.class_names[best], f"{probabilities[best]:.6f}")
         summary.rows += 1
         if summary.rows <= _ROWS_IN_PREVIEW:

@@ -71,6 +71,7 @@ def load_export(version: Path) -> Servable:
         ),
         owner=loaded,
         dtypes={name: spec.dtype for name, spec in signature.structured_input_signature[1].items()},
+        metrics=description.get("metrics", {}),
     )
 
 

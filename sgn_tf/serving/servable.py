@@ -29,6 +29,7 @@ class Servable:
     options: ReadOptions = field(default_factory=ReadOptions)  # for new data
     owner: object = None  # keeps the signature's variables alive
     dtypes: Mapping[str, tf.DType] = field(default_factory=dict)  # of the signature's inputs
+    metrics: Mapping[str, Any] = field(default_factory=dict)  # of its run
 
     @classmethod
     def of(cls, fitted: Fitted) -> Servable:
@@ -36,17 +37,23 @@ class Servable:
 
         def classify(request: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
             encoded = encoder.serve(request)
-            logits = fitted.served(encoded, training=False)
-            label = tf.gather([str(name) for name in class_names], tf.argmax(logits, axis=1))
+            probabilities = tf.nn.softmax(fitted.served(encoded, training=False))
+            best = tf.argmax(probabilities * (fitted.class_weights or 1), axis=1)
+            label = tf.gather([str(name) for name in class_names], best)
             is_unread = tf.reduce_any(tf.math.is_nan(encoded), list(range(1, encoded.shape.rank)))
             return {
                 "label": tf.where(is_unread, "", label),
-                "probabilities": tf.where(is_unread[:, None], math.nan, tf.nn.softmax(logits)),
+                "probabilities": tf.where(is_unread[:, None], math.nan, probabilities),
             }
 
         function = tf.function(classify, autograph=False).get_concrete_function(encoder.signature())
         dtypes = {name: spec.dtype for name, spec in encoder.signature().items()}
-        return cls(function, class_names, encoder.served(), fitted.options, fitted, dtypes)
+        served = encoder.served()
+        return cls(function, class_names, served, fitted.options, fitted, dtypes, fitted.metrics)
+
+    @property
+    def class_weights(self) -> list[float] | None:
+        return self.metrics.get("class_weights")
 
     @property
     def kind(self) -> type[Inputs]:

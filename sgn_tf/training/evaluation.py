@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from sgn_tf._util.errors import some
+from sgn_tf.targets.classes.metrics import top_accuracy
 from sgn_tf.training.tensorflow.pipeline import OrderedBatches
 
 
@@ -29,14 +30,8 @@ class Predictor:
 
 
 def accuracies(scores: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """Top-1 and top-5 accuracy. A label of -1, which names no class, and NaN scores are misses."""
-    own = np.take_along_axis(scores, labels[:, None], axis=1)
-    # Ties go to the earlier class, as in `argmax`.
-    earlier = np.arange(scores.shape[1]) < labels[:, None]
-    rank = ((scores > own) | ((scores == own) & earlier)).sum(axis=1)
-    can_hit = (labels >= 0) & ~np.isnan(scores).any(axis=1)
     return {
-        name: float(np.mean((rank < top) & can_hit))
+        name: top_accuracy(scores, labels, top)
         for name, top in (("accuracy", 1), ("top5_accuracy", 5))
     }
 

@@ -74,6 +74,11 @@ class Fitted:
         return self.metrics["logit_scale"]
 
     @property
+    def class_weights(self) -> list[float] | None:
+        """Of the decision rule."""
+        return self.metrics.get("class_weights")
+
+    @property
     def input_shape(self) -> tuple[int, ...]:
         return self.plan.architecture.encoder.shape
 

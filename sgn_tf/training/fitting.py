@@ -25,6 +25,7 @@ from sgn_tf.training.fitted import Fitted, of_data
 from sgn_tf.training.lengthening import LENGTHENING, end_lengthening
 from sgn_tf.training.loop import Loop
 from sgn_tf.training.plan import Plan
+from sgn_tf.training.scoring import scored
 from sgn_tf.training.tensorflow.devices import describe_devices
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 from sgn_tf.training.tensorflow.memory import graphs_released
@@ -75,7 +76,8 @@ def fit(
         fitted = Fitted(
             plan, model, history, metrics, loop.early_opinions, strategy=strategy, **known
         )
-        return _with_learners(fitted, dataset) if plan.training.learners else fitted
+        fitted = _with_learners(fitted, dataset) if plan.training.learners else fitted
+        return scored(fitted, dataset)
 
     @reading_files(*inputs)
     def choose() -> Plan:

@@ -20,6 +20,7 @@ from sgn_tf.training.self_training import judged_by
 from sgn_tf.training.trainer import Trainer
 
 _SPLITS = ("validation", "test")
+_KEPT = [f"{split}_{name}" for split in _SPLITS for name in ("accuracy", "top5_accuracy")]
 
 
 def frozen_request(request: Request[Method]) -> Request[Method]:
@@ -56,8 +57,7 @@ class WarmStart:
                     weight.assign(value)
 
     def metrics(self) -> Record:
-        found = self.frozen.metrics
-        return {"frozen": {k: v for k, v in found.items() if k.startswith(_SPLITS)}}
+        return {"frozen": {k: v for k, v in self.frozen.metrics.items() if k in _KEPT}}
 
 
 def likeliest_labels(model: Fitted, examples: Examples) -> np.ndarray:

@@ -1,0 +1,45 @@
+"""The last step of a run: its decision rule, and the figures of the model that is served."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from sgn_tf._util.progress import log
+from sgn_tf.data.dataset import Dataset
+from sgn_tf.runs.directory import Record
+from sgn_tf.targets.classes.decision import choose_rule, decided
+from sgn_tf.targets.classes.metrics import class_metrics
+from sgn_tf.training.fitted import Fitted
+
+_MOST_ROWS = 10_000
+
+
+def scored(fitted: Fitted, dataset: Dataset) -> Fitted:
+    train, validation, training = dataset.train, dataset.validation, fitted.plan.training
+    held_out = [split for split in (train, validation) if split and fitted.held_out(split)]
+    held_out = held_out or ([validation] if validation else [])
+    found = {split: fitted.held_out_probabilities(split) for split in held_out}
+    # A paper's accuracy is that of the most probable class.
+    is_plain = not training.calibrate or dataset.options.get("layout") or not held_out
+    optimize = training.optimize or ("accuracy" if is_plain else None)
+    metrics: Record = fitted.metrics | {"optimize": "accuracy", "class_weights": None}
+    if optimize != "accuracy":
+        if not held_out:
+            log.warning(f"No rows were held out, so the rule for {optimize} is a rough one.")
+            held_out = [train.sample(_MOST_ROWS)]
+            found[held_out[0]] = fitted.probabilities(held_out[0].inputs)
+        probabilities = np.concatenate([found[split] for split in held_out])
+        labels = np.concatenate([split.labels for split in held_out])
+        metrics |= choose_rule(probabilities, labels, optimize)
+    if weights := metrics["class_weights"]:
+        predicted = set(decided(probabilities, weights).tolist())
+        raised = [dataset.class_names[k] for k in predicted if weights[k] > 1]
+        metrics["collapsed_classes"] = [c for c in metrics["collapsed_classes"] if c not in raised]
+    for name, split in (("validation", validation), ("test", dataset.test)):
+        if split:
+            own = found[split] if split in found else fitted.probabilities(split.inputs)
+            figures = class_metrics(own, decided(own, weights), split.labels, dataset.class_names)
+            metrics |= {f"{name}_{key}": value for key, value in figures.items()}
+    return replace(fitted, metrics=metrics)
