@@ -30,11 +30,11 @@ from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
 from sgn_tf.targets.classes.decision import decided
+from sgn_tf.training.architecture import Architecture
 from sgn_tf.training.evaluation import accuracies, collapse_warnings
 from sgn_tf.training.fitting import Fitted, fit
 from sgn_tf.training.lengthening import lengthen
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
-from sgn_tf.training.warm_start import compare_with_frozen
 
 
 class Classifier:
@@ -85,7 +85,8 @@ class Classifier:
         run = RunDirectory(run_dir)
         fitted = Fitted.load(run)
         # As it was asked for, so that another `fit` derives its own defaults.
-        asked, options = run.read_record()["request"], asdict(fitted.plan.architecture.options)
+        record = run.read_record()
+        asked, options = record["request"], asdict(Architecture.from_record(record).options)
         options["backbone"] = asked["model"].get("backbone") and options["backbone"]
         classifier = cls(method_from_json(asked["method"]), **options)
         classifier._result = fitted
@@ -186,11 +187,11 @@ class Classifier:
         require((positions >= 0).any(), f"No label is one of {some(self.class_names, 10)}.")
         return accuracies(self._fitted.probabilities(examples.inputs), positions)
 
-    def export(self, path: str | Path) -> Path:
+    def export(self, path: str | Path, *, private: bool = False) -> Path:
         """Writes a SavedModel to the next version folder under `path`, and returns that folder."""
         from sgn_tf.serving import export_model
 
-        return export_model(self._fitted, Path(path))
+        return export_model(self._fitted, Path(path), private)
 
     def _model_options(self, run: RunDirectory | None) -> ModelOptions:
         """A network in memory becomes a file, which is kept with the run if there is one."""
@@ -210,10 +211,14 @@ class Classifier:
         return replace(self._fitted.options, **given)
 
     def _read(self, inputs: Any, options: Mapping[str, Any]) -> Inputs:
-        found = read_unlabelled(inputs, replace(self._reading(options), id_column=None))
+        later = {name: value for name, value in options.items() if name != "same_units"}
+        found = read_unlabelled(inputs, replace(self._reading(later), id_column=None))
         unusable = some(f"{item.id} ({item.reason})" for item in found.skipped)
         require(not unusable, f"Cannot predict for {unusable}.")
-        self._fitted.plan.architecture.encoder.warn_of_unfamiliar(found.inputs)
+        encoder = self._fitted.plan.architecture.encoder
+        if not options.get("same_units"):
+            found.inputs.require_same_scale(encoder.served())
+        encoder.warn_of_unfamiliar(found.inputs)
         return found.inputs
 
     @property
@@ -240,7 +245,6 @@ def fit_and_warn(
     fitted = fit(request, dataset, strategy=strategy, run=run, overwrite=overwrite, **options)
     for warning in collapse_warnings(fitted.metrics):
         log.warning(warning)
-    compare_with_frozen(fitted.metrics, run)
     return fitted
 
 

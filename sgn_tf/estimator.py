@@ -91,14 +91,16 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        found = self.classifier_.predict_proba(self._checked(X, reset=False))
+        found = self.classifier_.predict_proba(self._checked(X, reset=False), same_units=True)
         probabilities = np.zeros((len(found), len(self.classes_)))
         probabilities[:, np.array(self.classifier_.class_names)] = found
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.classes_[self.classifier_.predict(self._checked(X, reset=False))]
+        return self.classes_[
+            self.classifier_.predict(self._checked(X, reset=False), same_units=True)
+        ]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -114,7 +114,7 @@ def _keep(path: Path) -> None:
     names = (path.with_stem(f"{path.stem}.kept-{number}") for number in itertools.count(1))
     kept = next(name for name in names if not name.exists())
     shutil.copy2(path, kept)
-    log.warning(f"{path} may hold changes of yours, so it is kept as {kept.name}.")
+    log.info(f"{path} may hold changes of yours, so it is kept as {kept.name}.")
 
 
 def _signature(content: Path, name: str, author: str) -> bytes:

@@ -21,11 +21,6 @@ from sgn_tf.formats.sources import read_cells
 from sgn_tf.review.rounds import joined
 
 _SUM_TOLERANCE = 0.02
-_IN_SAMPLE = (
-    "These probabilities look in-sample: they contradict almost no label. A model that was trained "
-    "on a row repeats its label, right or wrong. Give held-out probabilities, such as those of "
-    "scikit-learn's cross_val_predict."
-)
 
 
 def read_probabilities(
@@ -79,7 +74,9 @@ def read_probabilities(
         )
     # A row that the model gives to another class speaks for none of ours.
     values = values[:, columns] + values[:, others].sum(axis=1, keepdims=True) / len(names)
-    return values, remarks + ([] if held_out else _if_in_sample(values[: len(labels)], labels))
+    if not held_out:
+        _require_held_out(values[: len(labels)], labels)
+    return values, remarks
 
 
 def read_embeddings(given: Any, dataset: Dataset, index: pd.Index | None = None) -> Any:
@@ -175,21 +172,21 @@ def _class_columns(headers: Sequence[str], dataset: Dataset) -> np.ndarray:
     return columns
 
 
-def _if_in_sample(values: np.ndarray, labels: np.ndarray) -> list[str]:
+def _require_held_out(values: np.ndarray, labels: np.ndarray) -> None:
     """Held-out probabilities are sometimes surprised, about as often as they expect to be."""
     own, top = values[np.arange(len(labels)), labels], values.max(axis=1)
-    expected = values.sum(where=values < 0.2 * top[:, None])
     misses, doubt, rows = np.sum(own < top), np.sum(1 - top), len(labels)
-    is_close = 150 * (misses + 0.5) < rows
-    is_unsurprised = 25 * (np.sum(own < 0.2 * top) + 1) < expected and 10 * misses < doubt
-    is_flawless = is_close and (
-        5000 * (misses + 0.5) < rows or own.min() > 0.9 or 25 * (misses + 1) < doubt
-    )
+    surprises, expected = np.sum(own < 0.2 * top), values.sum(where=values < 0.2 * top[:, None])
+    is_unsurprised = 25 * (surprises + 1) < expected and 10 * misses < doubt
+    # A good model on clean labels agrees with nearly all of them too. But it firmly rejects a
+    # few, or doubts some and errs about as often as it expects to. Pure leaves expect nothing.
+    is_calibrated = expected > 0 and own.min() <= 0.9 and 10 * (misses + 1) >= doubt
+    is_flawless = 5000 * (misses + 0.5) < rows or 25 * (misses + 1) < doubt
+    errs_honestly = (surprises or is_calibrated) and not is_flawless
     require(
-        not (is_unsurprised or is_flawless),
-        f"{_IN_SAMPLE} If these are held out, give --held-out (in Python, held_out=True).",
-    )
-    # A good model on very consistent labels comes this close too.
-    return (
-        [f"{_IN_SAMPLE} If these are held out, the labels are very consistent."] if is_close else []
+        not is_unsurprised and (150 * (misses + 0.5) >= rows or errs_honestly),
+        "These probabilities look in-sample: they contradict almost no label. A model that was "
+        "trained on a row repeats its label, right or wrong. Give held-out probabilities, such as "
+        "those of scikit-learn's cross_val_predict. If these are held out, give --held-out (in "
+        "Python, held_out=True).",
     )

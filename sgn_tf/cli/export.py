@@ -20,6 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="gets the versions 1, 2, … (default: saved_models/<run name>)",
     )
+    parser.add_argument(
+        "--private",
+        action="store_true",
+        help="allow an older run that holds parts of its texts",
+    )
     add_plugin_flag(parser)
 
 
@@ -36,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     from sgn_tf.training.fitting import Fitted
 
     destination = Path(arguments.output or Path("saved_models", given.name))
-    version = export_model(Fitted.load(source), destination)
+    version = export_model(Fitted.load(source), destination, arguments.private)
     columns = read_metadata(version)["inputs"].get("columns", ())
     renamed = [column for column in columns if column["input"] != column["name"]]
     for column in renamed[:_MOST_NAMED]:

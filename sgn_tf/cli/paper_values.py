@@ -27,7 +27,7 @@ def paper_values(dataset: str | None, data: Mapping[str, Any], method: str) -> d
         if row["labels"] == labels:
             return {column.split(".")[1]: _number(row[column]) for column in columns}
     if columns:
-        log.warning(f"The paper has no {method} settings for {dataset} with {labels} labels.")
+        log.info(f"The paper has no {method} settings for {dataset} with {labels} labels.")
     return {}
 
 

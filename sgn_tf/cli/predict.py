@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", metavar="FILE.csv", type=Path, help="default: <input name>-predictions.csv")
     add("--id-column", metavar="NAME", help="fills the id column (default: as in training)")
     add("--all-probabilities", action="store_true", help="adds a column for each class")
+    add("--same-units", action="store_true", help="confirms numbers far from those of training")
     add("--overwrite", action="store_true", help="replace an output that was edited or is yours")
     for name in LATER_OPTIONS:
         add(f"--{name.replace('_', '-')}", **OPTIONS[name].metadata)
@@ -64,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
         model = Servable.of(Fitted.load(found))
     else:
         model = load_export(found)
-    flags = ("all_probabilities", "id_column", *LATER_OPTIONS)
+    flags = ("all_probabilities", "same_units", "id_column", *LATER_OPTIONS)
     options = {name: getattr(arguments, name) for name in flags}
     # The job can be long, so a file that was edited meanwhile is kept.
     with together(_AUTHOR, overwrite=arguments.overwrite):

@@ -10,10 +10,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from sgn_tf._util.errors import SgnError
 from sgn_tf._util.lazy import resolved
 from sgn_tf.runs.settings import ModelOptions
 
 MOST_COLUMNS_SHOWN = 200
+_FEWEST_ROWS_TO_SHOW_A_UNIT = 10
 
 # The kind of each column that a model reads, by which later tables are parsed.
 Schema = Mapping[str, str]
@@ -118,6 +120,18 @@ class Inputs(ABC):
 
     def ask_about_leaks(self, labels: np.ndarray, honest: Sequence[str]) -> None:  # noqa: B027
         """Stops at a feature that gives the labels away, where features are no named columns."""
+
+    def other_scale(self, served: Mapping[str, Any]) -> str:
+        """How these numbers differ from those of a model's training, if as another unit would."""
+        return ""
+
+    def require_same_scale(self, served: Mapping[str, Any]) -> None:
+        """A few rows may just be outliers."""
+        if len(self) >= _FEWEST_ROWS_TO_SHOW_A_UNIT and (finding := self.other_scale(served)):
+            raise SgnError(
+                f"{finding} If the values are right as they are, give --same-units (in Python, "
+                "same_units=True)."
+            )
 
     def require_readable(self) -> None:  # noqa: B027
         """Names any input that has become unreadable."""

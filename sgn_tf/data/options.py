@@ -60,6 +60,7 @@ class ReadOptions:
     test_data: Any = None  # for a layout, which reads its own
     schema: Schema | None = None  # makes any sheet a table of these columns
     skip_totals: bool = False  # when predicting
+    needs_id: bool = False  # when predicting, if the user named the column and not the model
     keeps_spaces: bool = False  # after a separator, for a corrected copy
     needs_features: bool = True  # without, a sheet of labels alone gives row numbers as inputs
     reading: Reading = field(default_factory=Reading)  # what a stored run decided

@@ -45,7 +45,7 @@ def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples 
     quotas = np.minimum(np.floor(sizes * options.validation_fraction + 0.5), sizes - 1)
     quotas[sizes < _FEWEST_ROWS_TO_SPLIT] = 0
     if not quotas.any():
-        log.warning("The classes are too small to spare rows for validation.")
+        log.info("The classes are too small to spare rows for validation.")
         return examples, None
     shuffled = np.random.default_rng([options.seed, *b"split"]).permutation(len(examples))
     if examples.verified is not None:  # the few sure labels do most good in training
@@ -58,7 +58,7 @@ def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples 
         quotas -= np.bincount(labels[held_out], minlength=len(sizes))
     held_out[first_of_each_class(shuffled[is_alone[shuffled]], labels, quotas)] = True
     if not held_out.any():
-        log.warning(
+        log.info(
             "No rows can be spared for validation: copies of one example, and the rows of one "
             "group, must stay together, and there are too few such sets."
         )

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import os
+import shlex
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sgn_tf._util.errors import require, some
-from sgn_tf._util.progress import log
+import numpy as np
+
+from sgn_tf._util.errors import SgnError, require
 from sgn_tf.data.dataset import Examples, Skipped, Source
-from sgn_tf.data.labels import typed_labels
+from sgn_tf.data.labels import are_blank, typed_labels
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.base import Format, refuse_columns
 from sgn_tf.formats.folder_layout import layout_of, no_classes
@@ -80,8 +82,13 @@ def _read_classes(root: Path, paths: Sequence[str], options: ReadOptions) -> Sou
         labels = typed_labels([unicodedata.normalize("NFC", classes[path]) for path in inside])
         files, rows, ids, unusable = check_files(root, inside, str(place))
         skipped.extend(unusable)
-        if lost := set(labels) - set(labels[rows]):
-            log.warning("No usable file in %s for %s.", place, some(sorted(map(repr, lost))))
+        if split == TRAIN and options.asks and not for_test:
+            for at in np.flatnonzero(~are_blank(labels, [*{*labels[rows]}, *options.unlabelled])):
+                raise SgnError(
+                    f"The class {labels[at]!r} in {place} has no usable file, such as {inside[at]} "
+                    f"({dict(unusable).get(inside[at])}). Convert its files, or give --unlabelled "
+                    f"{shlex.quote(str(labels[at]))} to go on without it."
+                )
         return Examples(files, labels[rows], rows + first_row, ids), len(inside)
 
     require(

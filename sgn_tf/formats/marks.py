@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
+import shlex
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from sgn_tf._util.errors import require, some
-from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import column_key
-from sgn_tf.data.dataset import Examples, Source
+from sgn_tf.data.dataset import Source
 from sgn_tf.data.labels import are_blank
 from sgn_tf.data.words import FALSE, MISSING, TRUE
 from sgn_tf.formats.sheet import Sheet
@@ -88,7 +88,6 @@ def divided(source: Source, splits: np.ndarray, where: str) -> Source:
     if test and test.clean_labels is not None:  # they score test data, as in a file of its own
         labels = np.where(are_blank(test.clean_labels), test.labels, test.clean_labels)
         test = replace(test, labels=labels, clean_labels=None)
-    _warn_of_divided_groups(train, (validation, test), where)
     return replace(source, train=train, validation=validation, test=test)
 
 
@@ -98,14 +97,16 @@ def _split_named(cell: str) -> int:
     return next((part for part, words in enumerate(patterns) if re.fullmatch(words, cell)), -1)
 
 
-def _warn_of_divided_groups(
-    train: Examples, others: tuple[Examples | None, ...], where: str
-) -> None:
-    held_out = [part.groups for part in others if part and part.groups is not None]
-    if train.groups is None or not held_out:
-        return
-    if shared := len(np.intersect1d(train.groups, np.concatenate(held_out))):
-        log.warning(
-            f"{shared:,} groups have rows both in the training split of {where} and outside it, "
-            "so accuracies will look too good. Give each group's rows one split."
-        )
+def require_whole_groups(source: Source, group: str, split: str, where: str) -> None:
+    train, *held_out = (
+        part.groups if part and part.groups is not None else ()
+        for part in (source.train, source.validation, source.test)
+    )
+    shared = len(np.intersect1d(train, np.concatenate(held_out)))
+    require(
+        not shared,
+        f"In {where}, {shared:,} groups have rows both in the training split and outside it, so "
+        f"accuracies would look too good. To split by groups instead, give --ignore-columns "
+        f"{shlex.quote(split)}. To keep these splits, name {group!r} in --ignore-columns and not "
+        "in --group-column.",
+    )

@@ -74,7 +74,7 @@ class Npz(Format):
         with zipfile.ZipFile(corrections.source) as archive:
             others = {name.removesuffix(".npy") for name in archive.namelist()} - stored.keys()
         if lost := sorted(n for n in others if n.lower().partition("_")[0] not in ("x", "y")):
-            log.warning(f"The copy leaves out these arrays: {some(lost)}.")
+            log.info(f"The copy leaves out these arrays: {some(lost)}.")
         with atomic_path(corrections.output) as partial, partial.open("wb") as file:
             np.savez(file, **stored)
         return {}

@@ -51,7 +51,7 @@ def add_label_column(sheet: Sheet, options: ReadOptions) -> None:
     if not is_one_hot or not (has_files or 2 * counts.astype(bool).sum() > len(counts)):
         return
     if len(several := np.flatnonzero(counts > 1)):
-        log.warning(
+        log.info(
             f"In {sheet.name}, row {some(several)} has several classes, so it counts as unlabelled."
         )
     classes = np.array(["" if name.lower() == _NO_CLASS else name for name in names], object)

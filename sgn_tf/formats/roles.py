@@ -111,7 +111,11 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
         skipped=source.skipped + totals,
         columns=tuple(roles.get(name, Column(name, LEFT_OUT, unused)) for name in sheet.frame),
     )
-    return marks.divided(source, splits, f"column {split!r} of {sheet.name}") if split else source
+    if split:
+        source = marks.divided(source, splits, f"column {split!r} of {sheet.name}")
+        if group and options.asks:
+            marks.require_whole_groups(source, group, split, sheet.name)
+    return source
 
 
 def _named_columns(sheet: Sheet, label: str | None, options: ReadOptions) -> dict[str, str]:
@@ -175,7 +179,9 @@ def _for_testing(sheet: Sheet, options: ReadOptions) -> Source:
 def _for_predicting(sheet: Sheet, options: ReadOptions) -> Listed:
     id_name = sheet.find(options.id_column)
     if options.id_column is not None and id_name is None:
-        log.warning("%s has no id column %r, so it is not used.", sheet.name, options.id_column)
+        if options.needs_id:
+            sheet.column(options.id_column, "id column")
+        log.info(f"{sheet.name} has no id column {options.id_column!r}, so rows are numbered.")
     ids = sheet.texts(id_name) if id_name else None
     if _may_list_files(sheet, options) and (found := read_manifest(sheet, options, [], ids)):
         return found[1]

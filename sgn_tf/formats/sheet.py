@@ -57,6 +57,9 @@ class Sheet:
 
     def settled(self, options: ReadOptions) -> ReadOptions:
         unset = {n: v for n, v in self.implied.items() if _is_unset(options, n)}
+        if not options.reading.literal:
+            ignored = set(map(self.find, options.ignore_columns))
+            unset = {n: v for n, v in unset.items() if n != "split_column" or v not in ignored}
         return replace(options, **unset)
 
     def named_in(self, options: ReadOptions) -> set[str]:

@@ -113,7 +113,7 @@ def unlabelled_pieces(data: Path | str, options: ReadOptions) -> Iterator[Unlabe
 def _unlabelled(found: Source) -> Unlabelled:
     if found.skipped:
         described = some((f"{name} ({reason})" for name, reason in found.skipped), 3)
-        log.warning("Skipped %s of the inputs: %s.", f"{len(found.skipped):,}", described)
+        log.info("Skipped %s of the inputs: %s.", f"{len(found.skipped):,}", described)
     return Unlabelled(found.train.inputs, found.train.ids, found.skipped)
 
 

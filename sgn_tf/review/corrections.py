@@ -70,7 +70,7 @@ def _write(
     options, found = record.read_options, record.source_format()
     copies = found.copies_of(source, options) if found and source else ()
     if noise := options.noise:
-        log.warning(f"The copy holds the labels as audited, with the synthetic noise {noise}.")
+        log.info(f"The copy holds the labels as audited, with the synthetic noise {noise}.")
     names, outcomes = _outcomes(decided, record)
 
     reading: dict[str, Any] | None = None
@@ -131,7 +131,7 @@ def _check_source(source: Path, record: AuditRecord) -> None:
         # Class folders' decisions go by path, so deleting a broken file must not cost a review.
         found = record.source_format() if source.is_dir() else None
         require(found and not found.copies, changed(source))
-        log.warning(f"{source} has changed since the audit. The copy lists the audited images.")
+        log.info(f"{source} has changed since the audit. The copy lists the audited images.")
 
 
 def _write_list(

@@ -40,6 +40,7 @@ def write_predictions(
     output: Path,
     *,
     all_probabilities: bool = False,
+    same_units: bool = False,
     **reading: str | None,
 ) -> Summary:
     """Streams a row to `output` for each usable input. The summary lists the others.
@@ -47,6 +48,7 @@ def write_predictions(
     `reading` holds `id_column` or any of `LATER_OPTIONS`.
     """
     given: dict[str, Any] = {name: value for name, value in reading.items() if value}
+    given["needs_id"] = "id_column" in given
     options = replace(model.options, purpose="predicting", skip_totals=True, **given)
     require(
         model.kind.are_files or not isinstance(format_of(source, options), Folders),
@@ -66,6 +68,8 @@ def write_predictions(
     def rows() -> Iterator[tuple[Any, ...]]:
         with progress_bar("Predicting", 1, "row") as bar, _each_warning_once() as next_piece:
             for inputs, ids, skipped in unlabelled_pieces(source, options):
+                if not same_units:
+                    inputs.require_same_scale(model.inputs)
                 summary.skipped += skipped
                 bar.total = bar.n + len(inputs)
                 for name, (probabilities, problem) in zip(ids, answers(model, inputs), strict=True):
@@ -79,7 +83,7 @@ def write_predictions(
         described = some(f"{name} ({reason})" for name, reason in late)
         require(summary.rows, f"Nothing in {source} could be labelled: {described}.")
         if late:
-            log.warning(f"Also skipped: {described}.")
+            log.info(f"Also skipped: {described}.")
         summary.skipped += late
 
     # Named by the classes alone, as `audit --probabilities` reads them.

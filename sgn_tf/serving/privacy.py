@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from sgn_tf._util.errors import some
+from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
 from sgn_tf.kinds.tables.identifiers import FEWEST_ROWS, fingerprint, is_identifier
 from sgn_tf.training.blending import Blend
@@ -18,10 +18,16 @@ from sgn_tf.training.fitted import Fitted
 _ROWS_TO_REWEIGH_BY = 2_000
 
 
-def shareable(fitted: Fitted) -> tuple[Fitted, list[str]]:
+def shareable(fitted: Fitted, private: bool = False) -> tuple[Fitted, list[str]]:
     """The model without any parts that hold training data, and the names of those parts."""
     left_out, architecture = [], fitted.plan.architecture
     encoder: Any = architecture.encoder
+    require(
+        private or getattr(encoder, "fewest_rows", FEWEST_ROWS) >= FEWEST_ROWS,
+        "The n-grams of this run may give away parts of its texts, such as an address that two "
+        "rows share, and cannot be left out. Train again for an export that can be shared. For one "
+        "that stays with you, give --private (in Python, private=True).",
+    )
     if fitted.blend and (names := [n for n, a in fitted.blend.learners.items() if "centres" in a]):
         left_out += [f"the learner {name!r}" for name in names]
         fitted = replace(fitted, blend=_without(fitted.blend, names))
@@ -38,11 +44,6 @@ def shareable(fitted: Fitted) -> tuple[Fitted, list[str]]:
         log.warning(
             f"This run holds training data, so its export leaves out {some(left_out, 10)}. It "
             "answers a little differently than the run. Train again for an export that is whole."
-        )
-    if getattr(encoder, "fewest_rows", FEWEST_ROWS) < FEWEST_ROWS:
-        log.warning(
-            "The n-grams of this run may give away parts of its texts, such as an address that "
-            "two rows share, and cannot be left out. Train again before you share the export."
         )
     return fitted, left_out
 

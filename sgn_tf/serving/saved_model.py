@@ -24,9 +24,9 @@ from sgn_tf.training.fitted import Fitted
 _SIGNATURE = "serving_default"
 
 
-def export_model(fitted: Fitted, destination: Path) -> Path:
+def export_model(fitted: Fitted, destination: Path, private: bool = False) -> Path:
     """Writes the next version under `destination`, and returns its folder."""
-    fitted, left_out = shareable(fitted)
+    fitted, left_out = shareable(fitted, private)
     servable = Servable.of(fitted)
     packages = ("sgn-tf", "tensorflow", "keras")
     description = {

@@ -43,7 +43,8 @@ class Architecture:
             f"--fine-tune is for pretrained backbones; all of {name} is always trained.",
         )
         if not options.fine_tune and has_random_weights(name):
-            log.warning(f"{name} seems untrained, and it stays frozen. --fine-tune trains it.")
+            log.info(f"{name} was never trained, so it is trained now and not kept frozen.")
+            options = replace(options, fine_tune=True, second_look=False)
         options = replace(options, backbone=located(name))
         chosen = cls(options, inputs.fit_encoder(options).adapted(options, dataset))
         require(

@@ -97,5 +97,5 @@ class TensorBoardCallback(keras.callbacks.Callback):
         try:
             yield
         except tf.errors.OpError:
-            log.warning(f"Cannot write to {self._folder}, so the TensorBoard logs end here.")
+            log.info(f"Cannot write to {self._folder}, so the TensorBoard logs end here.")
             self._writer = tf.summary.create_noop_writer()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import keras
 import numpy as np
@@ -30,6 +30,9 @@ from sgn_tf.training.plan import Plan
 from sgn_tf.training.spacing import standardized
 from sgn_tf.training.tensorflow.pipeline import OrderedBatches
 
+# A key of the metrics, where the frozen model beat the fine-tuned one and is served in its place.
+PASSED_OVER = "fine_tuned"
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -47,6 +50,9 @@ class Fitted:
     @classmethod
     def load(cls, run: RunDirectory) -> Fitted:
         record, metrics = run.read_record(), run.read_metrics()
+        if PASSED_OVER in metrics:
+            frozen = cls.load(RunDirectory(run.frozen))
+            return replace(frozen, history=run.read_history(), metrics=metrics)
         plan = Plan.from_record(record)
         model = plan.build_model(None, metrics["logit_scale"])
         try:
@@ -58,6 +64,12 @@ class Fitted:
         return cls(plan, model, run.read_history(), metrics, opinions, blend=blend, **known)
 
     def save(self, run: RunDirectory) -> None:
+        if PASSED_OVER not in self.metrics:
+            self._save_model(run)
+        plot_curves({self.plan.method.name: self.history}, run.curves)
+        write_json(run.metrics, self.metrics)
+
+    def _save_model(self, run: RunDirectory) -> None:
         with atomic_path(run.weights) as partial:
             # HDF5 prints tracebacks when the disk fills up, so its room is tried first.
             partial.write_bytes(
@@ -66,8 +78,6 @@ class Fitted:
             self.model.save_weights(partial)
         if self.blend:
             self.blend.save(run.blend)
-        plot_curves({self.plan.method.name: self.history}, run.curves)
-        write_json(run.metrics, self.metrics)
 
     @property
     def logit_scale(self) -> float:

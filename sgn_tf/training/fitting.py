@@ -21,7 +21,7 @@ from sgn_tf.runs.request import Request, changed_settings
 from sgn_tf.training.blending import fit_blend
 from sgn_tf.training.evaluation import summarize
 from sgn_tf.training.finishing import blend_metrics, final_metrics
-from sgn_tf.training.fitted import Fitted, of_data
+from sgn_tf.training.fitted import PASSED_OVER, Fitted, of_data
 from sgn_tf.training.lengthening import LENGTHENING, end_lengthening
 from sgn_tf.training.loop import Loop
 from sgn_tf.training.plan import Plan
@@ -70,7 +70,9 @@ def fit(
         with cluster.explaining_failures():
             checks = final_metrics(loop.logits, dataset, plan.training.calibrate)
         cluster.wait_for_all()
-        metrics = summarize(history) | checks | (start.metrics() if start else {})
+        metrics = summarize(history) | checks
+        if start and PASSED_OVER in (metrics := start.compared(metrics)):
+            return replace(start.frozen, history=history, metrics=metrics, strategy=strategy)
         model = plan.build_model(trainer.predictors, metrics["logit_scale"])
         known = of_data(plan, {"options": dataset.options, "reading": dataset.reading.to_json()})
         fitted = Fitted(

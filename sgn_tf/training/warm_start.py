@@ -12,10 +12,10 @@ from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.learners.problem import Problem
 from sgn_tf.methods.base import Method
 from sgn_tf.models.unfreezing import pretrained_weights
-from sgn_tf.runs.directory import Record, RunDirectory
+from sgn_tf.runs.directory import Record
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import Training
-from sgn_tf.training.fitted import Fitted
+from sgn_tf.training.fitted import PASSED_OVER, Fitted
 from sgn_tf.training.self_training import judged_by
 from sgn_tf.training.trainer import Trainer
 
@@ -56,8 +56,17 @@ class WarmStart:
                 for weight, value in zip(head, source.get_weights(), strict=True):
                     weight.assign(value)
 
-    def metrics(self) -> Record:
-        return {"frozen": {k: v for k, v in self.frozen.metrics.items() if k in _KEPT}}
+    def compared(self, own: Record) -> Record:
+        """The metrics of the model to serve, with the other's. Test rows have no say in it."""
+        frozen, key = self.frozen.metrics, "validation_accuracy"
+        before, after = ({k: v for k, v in found.items() if k in _KEPT} for found in (frozen, own))
+        if key not in frozen:
+            return own | {"frozen": before}
+        log.info(f"Fine-tuning took validation accuracy from {frozen[key]:.1%} to {own[key]:.1%}.")
+        if own[key] >= frozen[key]:
+            return own | {"frozen": before}
+        log.info("So this run predicts with the frozen model.")
+        return frozen | {"epochs": own["epochs"], "frozen": before, PASSED_OVER: after}
 
 
 def likeliest_labels(model: Fitted, examples: Examples) -> np.ndarray:
@@ -67,18 +76,3 @@ def likeliest_labels(model: Fitted, examples: Examples) -> np.ndarray:
     posterior = judged_by(scores, problem, examples.verified)
     beliefs = posterior.beliefs() if posterior.knows else np.eye(problem.num_classes)[labels]
     return beliefs.argmax(axis=1).astype(labels.dtype)
-
-
-def compare_with_frozen(metrics: Record, run: RunDirectory | None) -> None:
-    """Says what fine-tuning gained, and warns where it lost."""
-    if (frozen := metrics.get("frozen")) is None:
-        return
-    pairs = {s: (frozen[k], metrics[k]) for s in _SPLITS if (k := f"{s}_accuracy") in frozen}
-    changes = " and ".join(f"{s} accuracy from {a:.1%} to {b:.1%}" for s, (a, b) in pairs.items())
-    kept = f"The frozen model is in {run.frozen}." if run else "Try it without fine-tuning."
-    if not pairs:
-        log.warning(f"With no validation rows, a loss from fine-tuning would not show. {kept}")
-    elif any(after < before for before, after in pairs.values()):
-        log.warning(f"Fine-tuning may have made the model worse: it took {changes}. {kept}")
-    else:
-        log.info(f"Fine-tuning took {changes}.")

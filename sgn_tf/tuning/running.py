@@ -212,7 +212,7 @@ def _run_trials(
             if done[at].status == COMPLETED:
                 log.info(f"{title}: score {done[at].score:.4f}")
             else:
-                log.warning(f"{title}: {done[at].status}. {done[at].message}")
+                log.info(f"{title}: {done[at].status}. {done[at].message}")
             proposals.tell(done[at].settings, done[at].score)
     write_table(directory.table, space, done)
     plot_trials(directory.picture, space, done)

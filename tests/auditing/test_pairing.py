@@ -104,6 +104,19 @@ def test_probabilities_of_the_training_rows_stop_the_audit(model):
     assert "in-sample" not in str(audit_labels(labels=GIVEN, probabilities=seen, held_out=True))
 
 
+def test_few_contradictions_pass_only_with_a_sign_that_they_are_held_out():
+    sure = np.eye(4)[TRUE] * 0.98 + 0.005
+    memorised = sure.copy()
+    memorised[:10] = np.eye(4)[TRUE[:10]] * 0.6 + 0.1
+    with pytest.raises(SgnError, match="look in-sample"):
+        read_probabilities(memorised, dataset(labels=TRUE))
+    firm, hesitant = sure.copy(), sure.copy()
+    firm[0] = np.roll(sure[0], 1)
+    hesitant[:3] = 0.4 * sure[:3] + 0.6 * np.roll(sure[:3], 1, axis=1)
+    for honest in (firm, hesitant):
+        assert read_probabilities(honest, dataset(labels=TRUE))[1] == []
+
+
 def test_right_labels_in_scikit_learns_order_get_no_flags():
     labels = pd.Series(NAMES[TRUE], KEYS)
     given = pd.DataFrame(P[:, NAMES.argsort()], KEYS).iloc[SHUFFLED]

@@ -120,6 +120,12 @@ def test_categories_in_another_letter_case_are_predicted_alike(root, form, capsy
     assert "warning" not in capsys.readouterr().err
 
 
+def test_a_misspelt_id_column_is_refused(root, capsys):
+    parcels(12).to_csv("usual.csv", index=False)
+    assert main(["predict", str(root / "table-export"), "usual.csv", "--id-column", "nr"]) == 2
+    assert "'nr'" in capsys.readouterr().err
+
+
 def test_cells_unlike_those_of_training_are_named(root, capsys):
     frame = parcels(12)
     frame.to_csv("usual.csv", index=False)
@@ -129,7 +135,9 @@ def test_cells_unlike_those_of_training_are_named(root, capsys):
     frame.loc[0, "Length"] = np.nan
     frame["weight (kg)"] = 15_000
     frame.to_csv("odd.csv", index=False)
-    assert len(predict(root / "table-export", "odd.csv")) == 12
+    assert main(["predict", str(root / "table-export"), "odd.csv"]) == 2
+    assert "--same-units" in capsys.readouterr().err
+    assert len(predict(root / "table-export", "odd.csv", "--same-units")) == 12
     warnings = capsys.readouterr().err
     assert "'Length' has no value in 1 of 12 rows" in warnings
     assert "'weight (kg)' has values around 15000" in warnings
@@ -305,7 +313,7 @@ def test_one_example_without_a_batch_axis_is_refused(root, capsys):
 )
 def test_arrays_in_another_unit_are_named(root, capsys, change, named):
     np.savez("new.npz", x=change(blobs()[0]))
-    predict(root / "array-export", "new.npz")
+    assert main(["predict", str(root / "array-export"), "new.npz"]) == 2 * bool(named)
     warnings = capsys.readouterr().err
     assert re.search(named, warnings)
     assert ("far from those of training" in warnings) == bool(named)

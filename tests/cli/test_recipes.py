@@ -191,6 +191,7 @@ def test_a_recipe_from_a_windows_editor_includes_its_neighbours_and_the_shipped_
 
 
 def test_settings_that_cannot_apply_are_pointed_out(caplog):
+    caplog.set_level("INFO", "sgn_tf")
     recipe_of("--config cifar10 --noise symmetric:0.5")
     assert "no SGN settings for cifar10 with symmetric:0.5" in caplog.text
     with pytest.raises(SgnError, match=r"GCE.q=0.5 has no effect.* --method gce"):

@@ -177,3 +177,11 @@ def test_folders_that_may_be_no_classes_are_asked_about(tmp_path):
     assert load_dataset(sites, class_label="x").class_names == ("x", "y")
     with pytest.raises(SgnError, match=r"or those inside them.*--class-label x"):
         load_dataset(sites)
+
+
+def test_a_class_without_a_usable_file_is_not_lost_unasked(tmp_path):
+    make(tmp_path, "cat/1.png", "cat/2.png", "dog/1.png", "dog/2.png", "sea lion/1.heic")
+    (tmp_path / "sea lion/1.heic").write_text("no picture")
+    with pytest.raises(SgnError, match=r"sea lion/1.heic \(\w.*--unlabelled 'sea lion'"):
+        load_dataset(tmp_path)
+    assert load_dataset(tmp_path, unlabelled="sea lion").class_names == ("cat", "dog")

@@ -72,9 +72,11 @@ def test_unclear_splits_are_named():
 def test_a_class_without_training_rows_and_a_divided_group_are_named(caplog):
     frame = TABLE.assign(split=SPLITS, patient=ROWS // 3)
     frame.loc[2, "label"] = "c"
-    load_dataset(frame, group_column="patient")
+    with pytest.raises(SgnError, match=r"4 groups have rows both.*--ignore-columns split"):
+        load_dataset(frame, group_column="patient")
+    assert load_dataset(frame, group_column="patient", ignore_columns="split").test is None
+    assert load_dataset(frame, ignore_columns="patient").test
     assert "none for training, so the model cannot learn them: 'c'" in caplog.text
-    assert "4 groups have rows both in the training split" in caplog.text
 
 
 def test_groups_and_verified_rows_come_from_columns_that_are_no_features(saved):

@@ -169,6 +169,7 @@ def test_a_roboflow_export_has_its_splits(tmp_path):
 
 
 def test_rows_with_no_class_or_several_have_no_label(tmp_path, caplog):
+    caplog.set_level("INFO", "sgn_tf")
     samples.write_pictures(tmp_path)
     flags = ["0,1,0", "0,0,1"] * 4 + ["0,1,1", "0,0,0", "1,0,0", "0,1,0"]
     lines = map(",".join, zip(NAMES, flags, strict=True))

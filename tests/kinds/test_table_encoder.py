@@ -124,7 +124,8 @@ def served(encoder, folder, **cells):
     return model.signatures["serving_default"](**request)["encoded"].numpy()
 
 
-def test_the_vocabulary_keeps_the_commonest_values_and_warns_of_the_others(caplog, monkeypatch):
+def test_the_vocabulary_keeps_the_commonest_values_and_counts_the_others(caplog, monkeypatch):
+    caplog.set_level("INFO", "sgn_tf")
     monkeypatch.setattr(logging.getLogger("sgn_tf"), "propagate", True)
     values = [f"v{number}" for number in range(MOST_CATEGORIES + 7)] * 3 + [
         "v999",

@@ -5,6 +5,7 @@ import pytest
 from keras import layers
 
 from sgn_tf import Classifier, SgnError, audit_labels
+from sgn_tf.classifier import trained_model
 from sgn_tf.cli.main import main
 
 LABELS = np.arange(40) % 2
@@ -27,6 +28,7 @@ def test_a_model_trains_reopens_audits_and_exports(shape, fine_tune, tmp_path, m
     model = Classifier("ce", backbone=own, fine_tune=fine_tune).fit(IMAGES, LABELS, **settings)
     assert model.predict(IMAGES).tolist() == LABELS.tolist()
     np.testing.assert_equal(own.get_weights(), before)
+    assert trained_model(model).learns_features  # random ones are of no use
 
     again = Classifier("ce", backbone=network(shape), fine_tune=fine_tune)
     assert again.fit(IMAGES, LABELS, **settings).history == model.history

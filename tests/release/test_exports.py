@@ -36,6 +36,7 @@ def test_the_search_finds_the_rows_in_the_releases_own_export():
     assert rows_read_back(Path("export/1"), rows) == len(rows)
 
 
-def test_ngrams_cannot_be_left_out_and_the_export_says_so(capsys):
-    assert main(["export", "text-run", "--output", "again"]) == 0
-    assert "Train again before you share" in capsys.readouterr().err
+def test_ngrams_cannot_be_left_out_so_their_export_must_be_private(capsys):
+    assert main(["export", "text-run", "--output", "again"]) == 2
+    assert "give --private" in capsys.readouterr().err and not Path("again").exists()
+    assert main(["export", "text-run", "--output", "again", "--private"]) == 0

@@ -1,5 +1,4 @@
 import json
-import logging
 
 import keras
 import numpy as np
@@ -10,10 +9,8 @@ from keras import layers
 from sgn_tf import Classifier, SgnError, load_dataset
 from sgn_tf.classifier import trained_model
 from sgn_tf.models.unfreezing import blocks_of
-from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.settings import Task, Training
 from sgn_tf.training.tensorflow.optimizers import make_optimizer
-from sgn_tf.training.warm_start import compare_with_frozen
 from tests import miniature
 
 RNG = np.random.default_rng(0)
@@ -91,15 +88,19 @@ def test_blocks_follow_their_numbers(tmp_path):
     assert [weight.path for weight in last] == [weight.path for weight in own]
 
 
-@pytest.mark.parametrize(("after", "warns"), [(0.79, True), (0.8, False), (None, True)])
-def test_a_loss_against_the_frozen_model_is_never_silent(after, warns, tmp_path, caplog):
-    frozen = {} if after is None else {"validation_accuracy": 0.8}
-    with caplog.at_level(logging.INFO, "sgn_tf"):
-        compare_with_frozen(
-            {"frozen": frozen, "validation_accuracy": after}, RunDirectory(tmp_path)
-        )
-    (said,) = caplog.records
-    assert (said.levelname == "WARNING") == warns == (str(tmp_path / "frozen") in said.message)
+def test_the_frozen_model_is_served_if_fine_tuning_spoils_it(tmp_path):
+    class Spoil(keras.callbacks.Callback):
+        def on_train_batch_end(self, batch, logs=None):
+            for weight in self.model.trainable_weights:
+                weight.assign(0 * weight)
+
+    model = Classifier("ce", backbone=pretrained(), fine_tune=True)
+    model.fit(IMAGES[:90], CLEAN[:90], epochs=1, run_dir=tmp_path, callbacks=[Spoil()])
+    metrics, expected = model.metrics, Classifier.load(tmp_path / "frozen").predict_proba(IMAGES)
+    assert metrics["validation_accuracy"] > metrics["fine_tuned"]["validation_accuracy"]
+    loaded = Classifier.load(tmp_path)
+    for served in (model, loaded, loaded.fit(IMAGES[:90], CLEAN[:90], epochs=1, run_dir=tmp_path)):
+        np.testing.assert_array_equal(served.predict_proba(IMAGES), expected)
 
 
 @pytest.mark.parametrize(

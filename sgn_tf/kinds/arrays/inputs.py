@@ -14,7 +14,7 @@ from sgn_tf._util.errors import SgnError, require
 from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Answer, Ask, Inputs, Previews, in_batches
 from sgn_tf.data.leaks import ask_about_array
 from sgn_tf.data.previews import previews_of_frame
-from sgn_tf.kinds.arrays.scale import warn_of_other_scale
+from sgn_tf.kinds.arrays.scale import other_scale, warn_of_other_scale
 from sgn_tf.kinds.images.thumbnails import array_address, larger_address
 
 _ROWS_PER_REQUEST = 1024
@@ -74,6 +74,10 @@ class Arrays(Inputs):
             (array_address(self.values[at]) for at in positions),
             larger=(larger_address(self.values[at]) for at in positions),
         )
+
+    def other_scale(self, served: Mapping[str, Any]) -> str:
+        is_array = served["kind"] == "array"
+        return other_scale(shaped(self, tuple(served["shape"])), served) if is_array else ""
 
     def ask_about_leaks(self, labels: np.ndarray, honest: Sequence[str]) -> None:
         ask_about_array(self.values, labels, honest)

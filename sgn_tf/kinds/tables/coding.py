@@ -113,7 +113,7 @@ def _vocabulary(values: pd.Series) -> list[str]:
             "numbers. An export must not hold those, so the model reads them as unknown."
         )
     if lost := sum(rows for _, rows in repeated[MOST_CATEGORIES:]):
-        log.warning(
+        log.info(
             f"Column {values.name!r} has {len(repeated):,} values that several rows share. The "
             f"model tells the {MOST_CATEGORIES:,} commonest apart, and reads the others, in "
             f"{lost:,} rows, as unknown."

@@ -16,7 +16,7 @@ from sgn_tf.data.previews import previews_of_frame
 from sgn_tf.kinds.tables.categories import category_codes
 from sgn_tf.kinds.tables.column_values import kinds_of
 from sgn_tf.kinds.tables.spelling import DATES, NUMBER, Spelling
-from sgn_tf.kinds.tables.unfamiliar import warn_of_unfamiliar_cells
+from sgn_tf.kinds.tables.unfamiliar import other_unit, warn_of_unfamiliar_cells
 
 _ROWS_PER_REQUEST = 1024
 
@@ -67,6 +67,9 @@ class Table(Inputs):
     def previews(self, positions: np.ndarray) -> Previews:
         shown = self.frame if self.shown is None else self.shown
         return previews_of_frame(shown, positions, max(self.all_columns, shown.shape[1]))
+
+    def other_scale(self, served: Mapping[str, Any]) -> str:
+        return other_unit(self.frame, served.get("columns", ()))
 
     @staticmethod
     def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:

@@ -12,7 +12,7 @@ from sgn_tf._util.errors import some
 from sgn_tf._util.progress import log
 from sgn_tf.kinds.tables.categories import category_codes
 from sgn_tf.kinds.tables.identifiers import fingerprint
-from sgn_tf.kinds.tables.spelling import NUMBER
+from sgn_tf.kinds.tables.spelling import DATES, NUMBER, Spelling
 
 # In units of a column's scale. This far out, another unit is likelier than a drift.
 _FAR = 20
@@ -26,13 +26,29 @@ def warn_of_unfamiliar_cells(frame: pd.DataFrame, columns: Sequence[Mapping[str,
             log.warning(f"Column {column['name']!r} {finding}")
 
 
-def _of_numbers(cells: pd.Series, column: Mapping[str, Any]) -> str:
+def other_unit(frame: pd.DataFrame, columns: Sequence[Mapping[str, Any]]) -> str:
+    """Dates move on, so theirs is no other unit."""
+    for column in (column for column in columns if column["name"] in frame):
+        name, is_plain = column["name"], Spelling.of(column.get("spelling", "")).kind not in DATES
+        if column["kind"] == NUMBER and is_plain and (finding := _if_far(frame[name], column)):
+            return f"Column {name!r} {finding}"
+    return ""
+
+
+def _if_far(cells: pd.Series, column: Mapping[str, Any]) -> str:
     present = cells.dropna().to_numpy()
     if len(present) and np.median(np.abs(present - column["centre"])) > _FAR * column["scale"]:
         return (
             f"has values around {np.median(present):g}, but had values around "
             f"{column['centre']:g} in training. Check its unit or date format."
         )
+    return ""
+
+
+def _of_numbers(cells: pd.Series, column: Mapping[str, Any]) -> str:
+    if finding := _if_far(cells, column):
+        return finding
+    present = cells.dropna()
     if len(present) < len(cells) and not column["has_gaps"]:
         return (
             f"has no value in {len(cells) - len(present):,} of {len(cells):,} rows, but had no "

@@ -152,7 +152,7 @@ class PreparedDataset:
         if "label" not in keys or self._features["label"].num_classes != len(numbers):
             return chosen
         if sets and chosen == "label":
-            log.warning(
+            log.info(
                 f"Training on the column 'label' of {self.name}. For its other labels, give "
                 f"--label-column: {some(sets, 10)}."
             )

@@ -60,7 +60,7 @@ def _train(grid: Grid, run: Run, dataset: Dataset) -> None:
         run.recipe.run(dataset, run.directory.path, callbacks=probes)
     except Diverged as error:
         write_text(run.divergence, error.cause + "\n")
-        log.warning(f"{error.cause} The results will count this run as diverged.")
+        log.info(f"{error.cause} The results will count this run as diverged.")
 
 
 def _require_same_run(run: Run, dataset: Dataset) -> None:

@@ -73,5 +73,5 @@ def _on_local_data(
     columns = f"a column that {scale.data_name} lacks: {', '.join(lacking)}"
     require(kept, f"Each condition needs {columns}. --label-column names that of true labels.")
     if lacking:
-        log.warning(f"Leaving out the conditions that need {columns}.")
+        log.info(f"Leaving out the conditions that need {columns}.")
     return [cell for cell in cells if cell.condition in kept.values()]

@@ -183,6 +183,7 @@ def test_the_watch_on_cloud_paths_sees_what_tfds_would_do(no_cloud_paths):
 
 
 def test_another_set_of_labels_keeps_the_names_and_the_test_split(tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO", "sgn_tf")
     kinds = reader.import_tfds().features
     plain = {"image": kinds.Image(shape=(4, 4, 3)), "label": kinds.ClassLabel(names=["cat", "dog"])}
     rows = [{"image": np.full((4, 4, 3), n, np.uint8), "label": n % 2} for n in range(8)]
