@@ -23,7 +23,7 @@ class Noise:
     """With probability `rate`, a label is replaced by:
 
     - `symmetric`: any class, its own included;
-    - `symmetric-other`: any other class;
+    - `symmetric-other`: any other class, as Eq. 10 of the refurbishment paper assumes;
     - `asymmetric`: a class that looks like it (see `flip_targets`);
     - `pair`: the next class.
     """

@@ -72,7 +72,7 @@ def test_losses_with_negative_targets_stop_falling(method):
     assert_close(result.losses, np.full(2, 0.5 * np.log(1e-7)))
 
 
-@pytest.mark.parametrize(("alpha", "dti"), [(0.9, 0.0), (0.0, 0.5)], ids=["els", "dti"])
+@pytest.mark.parametrize(("alpha", "dti"), [(0, 0), (0.9, 0), (0, 0.5)], ids=["l2", "els", "dti"])
 def test_gradient_descent_reaches_the_kernel_limit(alpha, dti):
     """A linear network is its own tangent kernel. It starts at output 0 but not at weights 0."""
     rng, rows, width = np.random.default_rng(0), 6, 30
