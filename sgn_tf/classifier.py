@@ -42,8 +42,8 @@ class Classifier:
 
     Args:
         method: One of `sgn_tf.methods`, or its name.
-        backbone: A built-in network, a pretrained one by `hf://` name or folder, or for images
-            a Keras model or its `.keras` file. The default suits the data.
+        backbone: A built-in network, a pretrained one by `hf://` name or folder, or a Keras
+            model or its `.keras` file. The default suits the data.
         image_size: The side length that images are resized to.
         crop_margin: Resizes images this much larger, to be cropped at random in training and at
             the centre otherwise.

@@ -17,6 +17,8 @@ from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds import KINDS
 from sgn_tf.models.backbones import BACKBONES, Backbone
+from sgn_tf.models.own import is_own
+from sgn_tf.models.own_rows import own_backbone
 from sgn_tf.runs.settings import ModelOptions, as_stored
 
 # Maps positions [B] to a float32 batch, inside a tf.data graph.
@@ -71,6 +73,11 @@ class Encoder(ABC):
         """How far SGN's input noise moves a row, in distances between neighbouring rows."""
         return 1.0
 
+    @property
+    def is_raw(self) -> bool:
+        """Whether the backbone gets the values without `mean` and `deviation` applied."""
+        return False
+
     def adapted(self, options: ModelOptions, dataset: Dataset) -> Encoder:
         """This encoder, with whatever it learns from the given labels of the training rows."""
         return self
@@ -78,8 +85,10 @@ class Encoder(ABC):
     def backbone(self, options: ModelOptions) -> Backbone:
         """The network that is trained on what this encoder gives."""
         needs_images = "needs images: files, or a uint8 array of shape [N, height, width, ...]."
-        require(options.backbone in BACKBONES, f"The backbone {options.backbone} {needs_images}")
         require(not options.image_size, f"--image-size {needs_images}")
+        if is_own(options.backbone):
+            return own_backbone(str(options.backbone))
+        require(options.backbone in BACKBONES, f"The backbone {options.backbone} {needs_images}")
         return BACKBONES[str(options.backbone)]
 
     def keras_inputs(self) -> tuple[keras.KerasTensor, keras.KerasTensor]:

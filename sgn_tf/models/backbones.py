@@ -39,6 +39,7 @@ class Backbone:
         top: Another backbone, which reads this one's features. It is trained first, while this
             one is frozen.
         weight_spread: With a `top`, the usual deviation of this one's pretrained weights.
+        digest: Of the file that holds it, if it is the user's own and is always trained.
     """
 
     build: Build
@@ -48,6 +49,7 @@ class Backbone:
     statistics: Statistics | None = None
     top: "Backbone | None" = None
     weight_spread: float = 0.0
+    digest: str | None = None
 
 
 def on_images(name: str, build: Build, *, smallest: int, rgb: bool = False) -> Build:

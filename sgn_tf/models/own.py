@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import json
+import re
+import warnings
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +19,8 @@ from sgn_tf._util.publishing import atomic_path
 from sgn_tf.models.backbones import BACKBONES, Statistics
 
 SUFFIX = ".keras"
+# Keras numbers its layers and objects through the whole process.
+_OF_THE_PROCESS = re.compile(r'_\d+(?=")|, "shared_object_id": \d+')
 
 
 @dataclass(frozen=True)
@@ -37,11 +42,11 @@ class OwnNetwork:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def natural_size(self) -> int | None:
-        return max(side or 0 for side in self._input_shape(self._read())[:2]) or None
+        return max(side or 0 for side in self._input_shape(self.read())[:2]) or None
 
     def load(self, image_size: int) -> keras.Model:
         """From square colour images, whichever size and channels the network itself reads."""
-        network = self._read()
+        network = self.read()
         height, width, *channels = self._input_shape(network)
         images = inputs = keras.Input((image_size, image_size, 3))
         if (size := (height or image_size, width or image_size)) != (image_size, image_size):
@@ -53,7 +58,7 @@ class OwnNetwork:
         except Exception as error:  # each layer has errors of its own
             raise SgnError(
                 f"{self.path} cannot read images of {image_size}×{image_size} pixels: "
-                f"{_first_line(error)} Try another --image-size."
+                f"{first_line(error)} Try another --image-size."
             ) from error
         require(
             len(keras.tree.flatten(outputs)) == 1,
@@ -61,12 +66,12 @@ class OwnNetwork:
         )
         return keras.Model(inputs, outputs)
 
-    def _read(self) -> keras.Model:
+    def read(self) -> keras.Model:
         try:
             return keras.saving.load_model(self.path, compile=False, safe_mode=True)
         except Exception as error:  # Keras passes on what its readers and the layers raise
             raise SgnError(
-                f"Cannot load {self.path}: {_first_line(error)} Code in a file, such as a Lambda "
+                f"Cannot load {self.path}: {first_line(error)} Code in a file, such as a Lambda "
                 "layer, is never run. Register layers of your own with "
                 "keras.saving.register_keras_serializable, in a file that --plugin names."
             ) from error
@@ -83,39 +88,52 @@ class OwnNetwork:
 
 
 def stored(network: keras.Model, folder: Path) -> str:
-    """A file for a network in memory. Its name follows the weights, so a run finds it again."""
+    """A file for a network in memory. Its name follows the network, so a run finds it again."""
     digest = hashlib.sha256()
     for weight in network.get_weights():
         digest.update(str(weight.shape).encode() + weight.tobytes())
     path = folder.resolve() / f"backbone-{digest.hexdigest()[:12]}{SUFFIX}"
+    if not path.exists():  # a stored run may have named it by the weights alone
+        layers = json.dumps(keras.saving.serialize_keras_object(network)["config"], default=str)
+        digest.update(_OF_THE_PROCESS.sub("", layers).encode())
+        path = path.with_stem(f"backbone-{digest.hexdigest()[:12]}")
     if not path.exists():
-        with atomic_path(path) as partial:
+        with atomic_path(path) as partial, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You are saving a model that has not yet been built")
             network.save(partial)
     return str(path)
 
 
+def is_own(name: str | None) -> bool:
+    return str(name).lower().endswith(SUFFIX)
+
+
+def is_untrained(network: keras.Model) -> bool:
+    """Whether its biases are still zero, or one as in an LSTM's forget gate."""
+    offsets = [weight.numpy() for weight in network.weights if weight.name in ("bias", "beta")]
+    return bool(offsets) and all(((offset == 0) | (offset == 1)).all() for offset in offsets)
+
+
 def has_random_weights(name: str) -> bool:
-    """Whether `name` is a file of a network that was never trained: its biases are still zero."""
-    if not name.lower().endswith(SUFFIX):
+    """Whether `name` is a file of a network that was never trained."""
+    if not is_own(name):
         return False
     network = OwnNetwork.find(name)
-    return _has_zero_biases(network, network.digest())
+    return _is_untrained_file(network, network.digest())
 
 
 @functools.lru_cache(maxsize=8)
-def _has_zero_biases(network: OwnNetwork, digest: str) -> bool:
+def _is_untrained_file(network: OwnNetwork, digest: str) -> bool:
     """Loading is slow, so the answer is kept while the file has the same `digest`."""
-    weights = network._read().weights
-    offsets = [weight.numpy() for weight in weights if weight.name in ("bias", "beta")]
-    return bool(offsets) and not any(offset.any() for offset in offsets)
+    return is_untrained(network.read())
 
 
 def located(name: str) -> str:
     """A file or folder of weights by its absolute path, so that a run loads from anywhere."""
     path = Path(name).expanduser()
-    is_local = name.lower().endswith(SUFFIX) or (path.is_dir() and name.lower() not in BACKBONES)
+    is_local = is_own(name) or (path.is_dir() and name.lower() not in BACKBONES)
     return str(path.resolve()) if is_local else name
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0].partition(". ")[0][:300].rstrip(".") + "."

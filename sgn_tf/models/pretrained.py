@@ -27,7 +27,7 @@ def is_pretrained(name: str) -> bool:
 
 
 def find_pretrained(name: str) -> Preset | own.OwnNetwork:
-    return (own.OwnNetwork if name.lower().endswith(own.SUFFIX) else Preset).find(name)
+    return (own.OwnNetwork if own.is_own(name) else Preset).find(name)
 
 
 def pretrained_backbone(
@@ -60,8 +60,7 @@ def pretrained_backbone(
 
 
 def checked_size(name: str, image_size: int | None) -> int:
-    is_own = name.lower().endswith(own.SUFFIX)
-    if is_own and (size := image_size or own.OwnNetwork.find(name).natural_size()):
+    if own.is_own(name) and (size := image_size or own.OwnNetwork.find(name).natural_size()):
         return size
     size = DEFAULT_IMAGE_SIZE if image_size is None else image_size
     require(

@@ -15,7 +15,8 @@ from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.kinds.encoder import Encoder
 from sgn_tf.models.backbones import BACKBONES, WIDEST_LAYER, Backbone, features_for
-from sgn_tf.models.own import has_random_weights, located
+from sgn_tf.models.building import building
+from sgn_tf.models.own import has_random_weights, is_own, located
 from sgn_tf.models.pretrained import is_pretrained
 from sgn_tf.ops import Tensor
 from sgn_tf.runs.settings import ModelOptions, as_stored
@@ -28,6 +29,7 @@ class Architecture:
     options: ModelOptions  # with the backbone named
     encoder: Encoder
     widest_layer: int = WIDEST_LAYER
+    digest: str | None = None  # the backbone's, when the run began
 
     @classmethod
     def choose(cls, options: ModelOptions, dataset: Dataset) -> Architecture:
@@ -36,7 +38,7 @@ class Architecture:
         name = options.backbone or inputs.default_backbone
         if name.lower() in BACKBONES:
             name = name.lower()
-        elif not is_pretrained(name):
+        elif not is_pretrained(name) and not is_own(name):
             raise unknown_name("backbone", name, [*BACKBONES, "hf://OWNER/MODEL", "a folder"])
         require(
             name not in BACKBONES or not options.fine_tune,
@@ -51,25 +53,36 @@ class Architecture:
             not options.last_blocks or chosen.backbone.top,
             "--last-blocks is for fine-tuning a pretrained network on images.",
         )
+        if is_own(name):  # refuses a misfit before a run is begun or replaced
+            with building(0):
+                chosen.backbone.build(keras.Input(chosen.encoder.shape))
+        if digest := chosen.backbone.digest:  # it is trained either way, and at the usual rate
+            return replace(chosen, options=replace(options, fine_tune=False), digest=digest)
         return chosen
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Architecture:
         options = as_stored(ModelOptions, record["settings"]["model"])
-        return cls(options, Encoder.from_json(record["preprocessing"]), record["widest_layer"])
+        encoder = Encoder.from_json(record["preprocessing"])
+        return cls(options, encoder, record["widest_layer"], record.get("backbone_digest"))
 
     @cached_property
     def backbone(self) -> Backbone:
         """The part that is trained."""
-        return self.encoder.backbone(self.options)
+        backbone = self.encoder.backbone(self.options)
+        require(
+            self.digest in (None, backbone.digest),
+            f"{self.options.backbone} has changed since this run began. Restore the file, or "
+            "train again with --overwrite.",
+        )
+        return backbone
 
     def build(
         self, head: Callable[[Tensor, int], Mapping[str, Tensor]], num_classes: int
     ) -> keras.Model:
         inputs = keras.Input(self.encoder.shape, dtype="float32")
-        features = features_for(
-            num_classes, self.backbone, self.standardized(inputs), self.widest_layer
-        )
+        values = inputs if self.encoder.is_raw else self.standardized(inputs)
+        features = features_for(num_classes, self.backbone, values, self.widest_layer)
         return keras.Model(inputs, dict(head(features, num_classes)))
 
     def standardized(self, inputs: Tensor) -> Tensor:

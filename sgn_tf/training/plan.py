@@ -77,6 +77,7 @@ class Plan:
             "settings": self.settings.to_json(),
             "preprocessing": self.architecture.encoder.to_json(),
             "widest_layer": self.architecture.widest_layer,
+            "backbone_digest": self.architecture.digest,
         }
 
     def describe(self) -> str:

@@ -8,11 +8,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from sgn_tf._util.progress import log
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.arrays.inputs import Arrays, shaped
 from sgn_tf.kinds.arrays.scale import warn_of_other_scale
 from sgn_tf.kinds.encoder import Encoder, Reader, array_reader, statistics
 from sgn_tf.kinds.tables.numbers import needs_float64
+from sgn_tf.models.own import is_own
+from sgn_tf.models.own_rows import ArrayForm, array_form
 from sgn_tf.runs.settings import ModelOptions
 
 # Beyond these, the network's first layer would overflow in squaring a deviation, or ignore it.
@@ -28,12 +31,19 @@ class ArrayEncoder(Encoder):
     origin: Sequence[float] | None = None
     unit: Sequence[float] | None = None
     dtype: str = "float32"  # of a request
+    form: ArrayForm = "standardized"  # in which the backbone gets the values
 
     @classmethod
     def fit(cls, inputs: Arrays, options: ModelOptions | None = None) -> Self:
         values, shape = inputs.values, inputs.example_shape
         # The last axis of a matrix is a direction, like its first; elsewhere it lists features.
         usual = statistics(values, values.ndim != 3)
+        if options and is_own(options.backbone):
+            form = array_form(str(options.backbone))
+            state = "standardised" if form == "standardized" else "as they are"
+            log.info(f"Network:  it gets the array's values {state}")
+            if form != "standardized":
+                return cls(example_shape=shape, form=form, **usual)
         origin, unit = np.array(usual["mean"]), np.array(usual["deviation"])
         features = values.reshape(-1, len(origin))
         if values.itemsize > 4:  # what float32 takes for a constant may yet vary
@@ -53,6 +63,15 @@ class ArrayEncoder(Encoder):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.example_shape)
+
+    @property
+    def is_raw(self) -> bool:
+        return self.form != "standardized"
+
+    @property
+    def blur(self) -> float:
+        """A code with noise on it would be another code, or none."""
+        return float(self.form != "codes")
 
     def reader(self, inputs: Inputs) -> Reader:
         values = shaped(inputs, self.shape).astype(self.dtype, copy=False)

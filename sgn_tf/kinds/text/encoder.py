@@ -26,6 +26,7 @@ from sgn_tf.kinds.text.ngrams import Ngrams
 from sgn_tf.kinds.text.remarks import remarks_on
 from sgn_tf.kinds.text.sentences import SentenceModel
 from sgn_tf.models.backbones import BACKBONES, Backbone
+from sgn_tf.models.own import is_own
 from sgn_tf.runs.attachments import packed, unpacked
 from sgn_tf.runs.settings import ModelOptions
 
@@ -64,7 +65,7 @@ class TextEncoder(Encoder):
         columns = [column | {"input": name} for column, name in zip(columns, names, strict=True)]
         strings, blur = strings_of(texts, columns), 1.0
         pretrained: dict[str, Any] = {}
-        if options.backbone not in BACKBONES:
+        if options.backbone not in BACKBONES and not is_own(options.backbone):
             model = SentenceModel.find(str(options.backbone))
             pretrained = {
                 "model": model.files.name,

@@ -67,7 +67,10 @@ class Texts(Table):
         return Table(**_as_table(self) | {"frame": frame}) if frame.shape[1] else None
 
     def fit_encoder(self, options: ModelOptions) -> Any:
-        encoder = resolved(self.encoders["tuned text" if options.fine_tune else "text"])
+        from sgn_tf.models.own import is_own
+
+        is_tuned = options.fine_tune and not is_own(options.backbone)
+        encoder = resolved(self.encoders["tuned text" if is_tuned else "text"])
         return encoder.fit(self, options)
 
     @staticmethod
