@@ -10,6 +10,7 @@ from keras import ops
 from sgn_tf._util.validation import check_number
 from sgn_tf.methods.base import Batch, Context, Method, Outputs, State, Step, known
 from sgn_tf.methods.scaling import (
+    Rule,
     average_per_epoch,
     average_per_step,
     epoch_momentum,
@@ -32,7 +33,7 @@ class ELR(Method):
     """
 
     name = "elr"
-    follows_length: ClassVar = {"momentum": average_per_epoch}
+    follows_length: ClassVar[Mapping[str, Rule]] = {"momentum": average_per_epoch}
 
     weight: float = 3.0
     momentum: float | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,9 @@ from sgn_tf.methods.scaling import average_per_epoch, epoch_momentum, given_or
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
 from sgn_tf.runs.settings import Schedule
+
+# With less, a short run trades its labels for an untrained network's guesses.
+_LEAST_MOMENTUM = 0.9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +31,7 @@ class NAL(Method):
     """
 
     name = "nal"
-    follows_length: ClassVar = {"momentum": average_per_epoch}
+    follows_length: ClassVar = {"momentum": partial(average_per_epoch, least=_LEAST_MOMENTUM)}
 
     weight: float = 10.0
     momentum: float | None = None
@@ -63,5 +67,4 @@ class NAL(Method):
 
 
 def _momentum(schedule: Schedule) -> float:
-    # With less, a short run trades its labels for an untrained network's guesses.
-    return max(epoch_momentum(schedule, 0.1), 0.9)
+    return max(epoch_momentum(schedule, 0.1), _LEAST_MOMENTUM)

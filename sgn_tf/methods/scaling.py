@@ -41,9 +41,9 @@ def decay_per_epoch(value: float, stretch: Stretch) -> float:
     return _root(value, stretch.epochs, least=1e-30)
 
 
-def average_per_epoch(value: float, stretch: Stretch) -> float:
+def average_per_epoch(value: float, stretch: Stretch, least: float = 1 / math.e) -> float:
     """An average spans the same share of the run, but at least the epoch between two updates."""
-    return _root(value, stretch.epochs, least=1 / math.e)
+    return _root(value, stretch.epochs, least)
 
 
 def average_per_step(value: float, stretch: Stretch) -> float:

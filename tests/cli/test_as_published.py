@@ -26,6 +26,7 @@ UNSAID = {
         "drop_epochs": (), "cosine": False, "decay_normalization": True, "dti": 0,
         "crop_padding": 2, "examples_per_class": None, "backbone_rate": None, "learners": False,
         "mixed_precision": False, "jit_compile": False, "nesterov": True,
+        "optimize": None,  # without calibration, that is the likeliest class
     },
     "model": {
         "image_size": None, "crop_margin": 0, "fine_tune": False, "last_blocks": None,
@@ -106,6 +107,7 @@ def test_a_recipes_run_is_the_papers_algorithm_and_nothing_more(tempting, tmp_pa
         step(tf.constant(1 - alpha**epoch))
     expected = softmax(teacher(x)["mean"].numpy() @ basis, axis=1)
     assert len(fitted.history) == epochs and expected.max(axis=1).mean() > 0.3
+    assert fitted.metrics["class_weights"] is None
     np.testing.assert_allclose(fitted.probabilities(dataset.train.inputs), expected, atol=2e-3)
 
 

@@ -75,6 +75,7 @@ def test_the_teacher_follows_the_steps_and_alpha_the_epochs(flags, rows, fewer_s
         ("cifar10 --method elr+ --epochs 20", {"ema_ramp_steps": 4000, "momentum": 1 / np.e}),
         ("cifar10 --method coteaching --epochs 400", {"ramp_epochs": 20}),
         ("cifar10 --method nal --epochs 300", {"momentum": 0.9801, "weight": 10}),
+        ("cifar10 --method nal --epochs 8", {"momentum": 0.9}),
         ("cifar10 --method sop --epochs 300", {"initial_scale": 1e-4}),
         ("cifar10 --method sop --epochs 3", {"initial_scale": 0.1}),
     ],
