@@ -32,6 +32,7 @@ FIGURES = {
     "peak_megabytes": "Peak memory, MB",
     "work_seconds": "CPU seconds of the work alone",
     "step_milliseconds": "CPU ms a step",
+    "row_milliseconds": "CPU ms a row",
 }
 
 # The inputs. Each is written into the current folder, before the measured process starts.
@@ -52,6 +53,18 @@ def write_table(rows):
     for name, count in (("region", 5), ("shop", 30)):
         frame[name] = [f"{name} {value}" for value in random.integers(count, size=rows)]
     frame.assign(label=redrawn(clean, random)).to_csv("data.csv", index=False)
+
+
+def write_model(rows):
+    """A default run on 3,000 rows of that table, and so many new rows."""
+    import pandas as pd
+
+    write_table(3_000 + rows)
+    table = pd.read_csv("data.csv")
+    table[:3_000].to_csv("old.csv", index=False)
+    table[3_000:].to_csv("data.csv", index=False)
+    words = [sys.executable, "-m", "sgn_tf.train", "--data", "old.csv", "--run-dir", "run"]
+    subprocess.run(words, check=True, capture_output=True)
 
 
 def write_dates(columns):
@@ -147,6 +160,16 @@ def read(size):
     return timed(load_dataset, "data.csv")
 
 
+def predict_rows(rows):
+    import pandas as pd
+
+    from sgn_tf import Classifier
+
+    model, records = Classifier.load("run"), pd.read_csv("data.csv").to_dict("records")
+    seconds = [timed(model.predict, record)["work_seconds"] for record in records]
+    return {"row_milliseconds": 1000 * np.median(seconds[1:])}
+
+
 def train_classes(classes):
     from sgn_tf import Classifier, load_dataset
 
@@ -234,6 +257,9 @@ MEASUREMENTS = {
         write_probabilities,
     ),
     "audit-texts": Measurement(audit_texts, (20_000, 200_000), write_texts),
+    "predict-row": Measurement(predict_rows, (200,), write_model),
+    "predict-table": Measurement(sgn("predict run data.csv"), (3_000, 30_000), write_model),
+    "check-table": Measurement(sgn("check run data.csv"), (3_000, 30_000), write_model),
     "read-table": Measurement(read, (30_000, 300_000), write_table),
     "read-dates": Measurement(read, (10, 30, 100), write_dates),
     "inspect-dates": Measurement(sgn("inspect --data data.csv"), (10,), write_dates),

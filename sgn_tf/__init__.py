@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sgn_tf.estimator import SGNClassifier
     from sgn_tf.formats.loading import load_dataset
     from sgn_tf.label_audit import audit_labels
+    from sgn_tf.label_check import check_labels
     from sgn_tf.tuning import search
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "SGNClassifier",
     "SgnError",
     "audit_labels",
+    "check_labels",
     "load_dataset",
     "methods",
     "search",
@@ -37,7 +39,12 @@ _WITHOUT_TENSORFLOW = {
     "audit_labels": "label_audit",
     "load_dataset": "formats.loading",
 }
-_WITH_TENSORFLOW = {"Classifier": "classifier", "methods": "methods", "search": "tuning"}
+_WITH_TENSORFLOW = {
+    "check_labels": "label_check",
+    "Classifier": "classifier",
+    "methods": "methods",
+    "search": "tuning",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,25 +13,31 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from sgn_tf._util.display import html_summary
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
 from sgn_tf._util.validation import check_choice, check_names
 from sgn_tf.data.dataset import Dataset, Label
-from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.labels import positions_in
 from sgn_tf.data.options import LATER_OPTIONS, ReadOptions
 from sgn_tf.formats.loading import read_dataset
-from sgn_tf.formats.sources import read_source, read_unlabelled
+from sgn_tf.formats.memory import framed
+from sgn_tf.formats.sources import read_unlabelled
 from sgn_tf.methods import Method
-from sgn_tf.methods.base import method_class, method_from_json
+from sgn_tf.methods.base import METHODS, method_class, method_from_json
 from sgn_tf.models import own
 from sgn_tf.review.rounds import with_verified
+from sgn_tf.runs import exports
 from sgn_tf.runs.directory import RunDirectory
+from sgn_tf.runs.finding import find_model
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
+from sgn_tf.serving import Servable, export_model, load_export
+from sgn_tf.serving.client import of_records, probabilities
+from sgn_tf.serving.judging import evaluated
 from sgn_tf.targets.classes.decision import decided
+from sgn_tf.targets.classes.evaluation import run_summary
 from sgn_tf.training.architecture import Architecture
-from sgn_tf.training.evaluation import accuracies, collapse_warnings
+from sgn_tf.training.evaluation import collapse_warnings
 from sgn_tf.training.fitting import Fitted, fit
 from sgn_tf.training.lengthening import lengthen
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
@@ -77,19 +83,24 @@ class Classifier:
             second_look=second_look,
         )
         self._strategy = strategy or default_strategy()
-        self._result: Fitted | None = None
+        self._model: Servable | None = None
 
     @classmethod
     def load(cls, run_dir: str | Path) -> Self:
-        """The classifier of a finished run."""
-        run = RunDirectory(run_dir)
+        """The classifier of a finished run or search, or of an export's newest version."""
+        run = find_model(RunDirectory(run_dir).path)
+        if isinstance(run, Path):
+            name = exports.read_metadata(run).get("method")
+            classifier = cls(name if name in METHODS else "sgn")
+            classifier._model = load_export(run)
+            return classifier
         fitted = Fitted.load(run)
         # As it was asked for, so that another `fit` derives its own defaults.
         record = run.read_record()
         asked, options = record["request"], asdict(Architecture.from_record(record).options)
         options["backbone"] = asked["model"].get("backbone") and options["backbone"]
         classifier = cls(method_from_json(asked["method"]), **options)
-        classifier._result = fitted
+        classifier._model = Servable.of(fitted)
         return classifier
 
     def fit(
@@ -125,7 +136,7 @@ class Classifier:
             more_epochs is None or not overwrite,
             "Choose more_epochs or overwrite, which starts again.",
         )
-        self._result = fit_and_warn(
+        fitted = fit_and_warn(
             request,
             data,
             self._strategy,
@@ -134,17 +145,18 @@ class Classifier:
             overwrite=overwrite,
             callbacks=callbacks,
         )
+        self._model = Servable.of(fitted)
         return self
 
     @property
     def class_names(self) -> tuple[Label, ...]:
         """The user's labels, in the order of the columns of `predict_proba`."""
-        return self._fitted.plan.class_names
+        return self._served.class_names
 
     @property
     def metrics(self) -> dict[str, Any]:
         """The contents of `metrics.json`."""
-        return self._fitted.metrics
+        return dict(self._served.metrics)
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -152,45 +164,41 @@ class Classifier:
         return self._fitted.history
 
     def predict_proba(self, inputs: Any, **options: Any) -> np.ndarray:
-        """Probabilities [N, K] for anything that `fit` takes. `options` are as in `sgn predict`.
+        """Probabilities [N, K] for a dict, a list of dicts, or anything that `fit` takes.
 
-        Of a `Dataset`, these are the training and validation rows, in the order of their source.
+        `options` are as in `sgn predict`. Of a `Dataset`, these are the training and validation
+        rows, in the order of their source.
         """
-        if not isinstance(inputs, Dataset):
-            return self._fitted.probabilities(self._read(inputs, options))
-        data = inputs.read_as(self._fitted.reading.of_cells)
-        parts = [part for part in (data.train, data.validation) if part]
-        found = np.concatenate([self._fitted.probabilities(part.inputs) for part in parts])
-        return found[np.argsort(np.concatenate([part.rows for part in parts]))]
+        model, same_units = self._served, options.pop("same_units", False)
+        if isinstance(inputs, Dataset):
+            data = inputs.read_as(model.reading_of_cells)
+            parts = [part for part in (data.train, data.validation) if part]
+            found = np.concatenate([probabilities(model, p.inputs, same_units) for p in parts])
+            return found[np.argsort(np.concatenate([part.rows for part in parts]))]
+        reading = self._reading(options)
+        if (quick := of_records(model, inputs, reading)) is not None:
+            return quick
+        rows = read_unlabelled(framed(inputs, reading.schema or ()), reading)
+        unusable = some(f"{item.id} ({item.reason})" for item in rows.skipped)
+        require(not unusable, f"Cannot predict for {unusable}.")
+        return probabilities(model, rows.inputs, same_units)
 
     def predict(self, inputs: Any, **options: Any) -> np.ndarray:
         """The label of each input by the decision rule, as the labels were given."""
         found = self.predict_proba(inputs, **options)
-        return np.array(self.class_names)[decided(found, self._fitted.class_weights)]
+        return np.array(self.class_names)[decided(found, self._served.class_weights)]
 
     def evaluate(
-        self, data: Any, labels: Any = None, *, label_column: str = "label", **options: Any
-    ) -> dict[str, float]:
-        """`accuracy` and `top5_accuracy` on labelled data: on its test split, if it has one."""
-        if isinstance(data, Dataset):
-            examples = (data := data.read_as(self._fitted.reading.of_cells)).test
-            if examples is None:
-                raise SgnError("This dataset has no test split. Give the data to evaluate on.")
-            # The entry at the end keeps -1, an unknown class, unknown.
-            own = np.append(positions_in(self.class_names, np.array(data.class_names)), -1)
-            positions = own[examples.labels]
-        else:
-            reading = replace(self._reading(options), label_column=label_column, purpose="testing")
-            source = read_source(data, labels, reading)
-            examples = source.test or source.train
-            positions = positions_in(self.class_names, examples.labels)
-        require((positions >= 0).any(), f"No label is one of {some(self.class_names, 10)}.")
-        return accuracies(self._fitted.probabilities(examples.inputs), positions)
+        self, data: Any, labels: Any = None, *, same_units: bool = False, **options: Any
+    ) -> dict[str, Any]:
+        """The figures of `sgn evaluate`, whose data flags are the `options`.
+
+        If the data has a test split, they are of that.
+        """
+        return evaluated(self._served, data, labels, options, same_units).metrics
 
     def export(self, path: str | Path, *, private: bool = False) -> Path:
         """Writes a SavedModel to the next version folder under `path`, and returns that folder."""
-        from sgn_tf.serving import export_model
-
         return export_model(self._fitted, Path(path), private)
 
     def _model_options(self, run: RunDirectory | None) -> ModelOptions:
@@ -208,24 +216,28 @@ class Classifier:
         for name in options:
             check_choice("option", name, LATER_OPTIONS)
         given: dict[str, Any] = {name: str(v) for name, v in options.items() if v is not None}
-        return replace(self._fitted.options, **given)
+        return replace(self._served.options, id_column=None, **given)
 
-    def _read(self, inputs: Any, options: Mapping[str, Any]) -> Inputs:
-        later = {name: value for name, value in options.items() if name != "same_units"}
-        found = read_unlabelled(inputs, replace(self._reading(later), id_column=None))
-        unusable = some(f"{item.id} ({item.reason})" for item in found.skipped)
-        require(not unusable, f"Cannot predict for {unusable}.")
-        encoder = self._fitted.plan.architecture.encoder
-        if not options.get("same_units"):
-            found.inputs.require_same_scale(encoder.served())
-        encoder.warn_of_unfamiliar(found.inputs)
-        return found.inputs
+    def _repr_html_(self) -> str:
+        if self._model is None:
+            return html_summary("Classifier, not trained yet", [])
+        title = f"Classifier of {len(self.class_names):,} classes"
+        return html_summary(title, run_summary(self.metrics, self.class_names))
+
+    @property
+    def _served(self) -> Servable:
+        if self._model is None:
+            raise SgnError("This classifier is not trained yet: call fit() or Classifier.load().")
+        return self._model
 
     @property
     def _fitted(self) -> Fitted:
-        if self._result is None:
-            raise SgnError("This classifier is not trained yet: call fit() or Classifier.load().")
-        return self._result
+        if (fitted := self._served.fitted) is None:
+            raise SgnError(
+                "This classifier was loaded from an export, which serves predict, evaluate and "
+                "sgn_tf.check_labels. For anything else, load its run."
+            )
+        return fitted
 
 
 def fit_and_warn(
@@ -250,4 +262,8 @@ def fit_and_warn(
 
 def trained_model(classifier: Classifier) -> Fitted | None:
     """What the rest of the package may know of a classifier."""
-    return classifier._result
+    return classifier._fitted if classifier._model else None
+
+
+def served_model(classifier: Classifier) -> Servable:
+    return classifier._served

@@ -92,13 +92,13 @@ def audit_labels(
         probabilities is not None or (probability_columns is None and not held_out),
         "probability_columns and held_out go with probabilities.",
     )
-    index = _index_of(data, labels, probabilities)
+    index = index_of(data, labels, probabilities)
     if not (is_given or is_estimator):
         with holding(run):
             evidence = _trained(data, labels, model, run, reading, training, decisions, overwrite)
             evidence.retrainings, evidence.labels_from = folds, labels_from
             request = None if evidence.model else request_of(evidence.dataset, None)
-            return _concluded(evidence, decisions, run, overwrite, index, request)
+            return concluded(evidence, decisions, run, overwrite, index, request)
 
     require(
         model is None or is_estimator,
@@ -122,7 +122,7 @@ def audit_labels(
     evidence.retrainings, evidence.has_inputs = folds, has_inputs and evidence.has_inputs
     evidence.labels_from = labels_from
     with holding(run):
-        return _concluded(
+        return concluded(
             evidence, decisions, run, overwrite, index, request_of(dataset, embeddings)
         )
 
@@ -188,7 +188,7 @@ def _trained(
     return Evidence(data, fitted)
 
 
-def _concluded(
+def concluded(
     evidence: Evidence,
     decisions: Any,
     run: RunDirectory | None,
@@ -215,7 +215,7 @@ def _decided(
         return decisions_in(files, dataset, run)
 
 
-def _index_of(*candidates: Any) -> Any:
+def index_of(*candidates: Any) -> Any:
     """The index of the first that is a DataFrame or a Series."""
     data = candidates[0]
     parts: Sequence[Any] = (*data, *candidates[1:]) if isinstance(data, tuple) else candidates

@@ -19,7 +19,7 @@ from sgn_tf.review.identity import audited_splits
 from sgn_tf.runs.settings import ModelOptions
 
 # The roles that keep a column from the user's model. It may well use one that ours would not.
-_NO_FEATURES = ("label", "clean label", "id", "split", "group", "verified")
+_NO_FEATURES = ("label", "clean label", "id", "split", "group", "time", "verified")
 _HIDING_REASONS = ("repeats the label", "named in --ignore-columns")
 
 

@@ -17,7 +17,8 @@ _CURVES = {
 
 def save_figure(figure: Figure, path: Path) -> None:
     for axes in figure.axes:
-        axes.grid(alpha=0.3)
+        if not axes.images:
+            axes.grid(alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
     with atomic_path(path) as partial:
         figure.savefig(partial, dpi=110)

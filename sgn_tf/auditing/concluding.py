@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sgn_tf._util.publishing import discard, together
+from sgn_tf.auditing.checked_model import with_model
 from sgn_tf.auditing.checks.annotators import Poll, poll
 from sgn_tf.auditing.checks.health import examine, health_of
 from sgn_tf.auditing.earlier import require_same_audit, stored_round
@@ -91,6 +92,8 @@ def conclude(
     standing = Progress(outset).after(decided or {})
     verdicts = _described(standing.verdicts, dataset, latest, standing.posterior, votes)
     verdicts = replace(verdicts, review=standing.summary())
+    if facts := stored.request.get("model"):
+        verdicts = with_model(verdicts, facts, outset, standing.known)
     health = health_of(findings, stored.unlabelled, votes)
     audit = LabelAudit(dataset, verdicts, run, health, decided or earlier_decisions(dataset), index)
     if run and saves:

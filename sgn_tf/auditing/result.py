@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sgn_tf._util.display import short_name
 from sgn_tf._util.files import escape_cell, write_cells, write_csv, write_json
 from sgn_tf._util.publishing import discard, together
 from sgn_tf._util.validation import check_choice
 from sgn_tf.auditing.checks.health import Health
 from sgn_tf.auditing.page import write_page
-from sgn_tf.auditing.summary import describe_audit, summarize_audit
+from sgn_tf.auditing.summary import audit_html, describe_audit, summarize_audit
 from sgn_tf.data.dataset import Dataset, Skipped
 from sgn_tf.review.decisions import Decision
 from sgn_tf.review.identity import audit_id
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _OTHER_TABLES = ("spot_check", "issues", "unlabelled", "annotators")
+_SUSPECTS_SHOWN = 5
 
 
 class LabelAudit:
@@ -74,6 +76,14 @@ class LabelAudit:
 
     def __repr__(self) -> str:
         return describe_audit(self.summary)
+
+    def _repr_html_(self) -> str:
+        table = [["Row", "Id", "Label", "Suggested", "Probability of being wrong"]]
+        names, found, ids = self._dataset.class_names, self._verdicts, joined(self._dataset, "ids")
+        for at in self._order[found.flagged[self._order]][:_SUSPECTS_SHOWN]:
+            cells = self._rows[at], ids[at], names[self._labels[at]], names[found.suggested[at]]
+            table.append([*map(short_name, cells), f"{found.probabilities[at]:.1%}"])
+        return audit_html(self.summary, table if table[1:] else ())
 
     def to_frame(self, table: str = "labels") -> pd.DataFrame:
         """The columns of `labels.csv`, most suspect first, or of another of the audit's tables.

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from sgn_tf._util.display import html_summary, short_name
 from sgn_tf._util.errors import some
+from sgn_tf.auditing.checked_model import describe_model
 from sgn_tf.review.verdicts import VERDICTS, Verdicts
 from sgn_tf.runs.directory import Record
 
 _MOST_CLASSES_SHOWN = 20
 _MOST_CONFUSIONS_SHOWN = 6
-_WIDEST_NAME = 30
 _WIDTH = 90
 _WIDE = 0.2  # a range of the noise rate that says little
 
@@ -72,6 +73,7 @@ def summarize_audit(
         "noise_model": verdicts.noise_model,
         "expected_next_100": verdicts.review.get("expected_next_100"),
         "review": verdicts.review,
+        **verdicts.model,
     }
 
 
@@ -101,8 +103,9 @@ def describe_audit(summary: Record) -> str:
         f"Flagged {flagged:,} of {rows:,} labels ({flagged / rows:.1%}) as wrong.",
         *(f"{counts[name]:,} {text}" for name, text in _OTHER_VERDICTS.items() if counts[name]),
         f"Judged by {summary['basis']}.",
-        f"Held-out accuracy: {summary['held_out_accuracy']:.1%} of the given labels (the largest "
-        f"class has {summary['majority_share']:.1%})",
+        describe_model(summary)
+        or f"Held-out accuracy: {summary['held_out_accuracy']:.1%} of the given labels (the "
+        f"largest class has {summary['majority_share']:.1%})",
     ]
     if source := summary["noise_model"].get("labels_from"):
         lines.append(f"Assumed --labels-from {source}: {_ASSUMPTIONS[source]}.")
@@ -118,11 +121,18 @@ def describe_audit(summary: Record) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def audit_html(summary: Record, suspects: Sequence[Sequence[str]]) -> str:
+    """For a notebook. `suspects` is a table."""
+    flagged = f"Flagged {summary['flagged']:,} of {summary['rows']:,} labels as wrong."
+    parts = [_describe_rate(summary), flagged, describe_model(summary), *summary["warnings"]]
+    return html_summary("Label audit", [*parts, suspects])
+
+
 def _describe_rate(summary: Record) -> str:
     if summary["spot_check_done"]:
         interval = "95% interval {:.1%} to {:.1%}".format(*summary["noise_range"])
         return f"Noise rate, by the spot check: {summary['noise_rate']:.1%} ({interval})"
-    if summary["verdicts"]["unjudged"] > summary["rows"] / 2:
+    if summary["verdicts"]["unjudged"] > summary["rows"] / 2 and not summary["noise_range"][0]:
         return "The share of wrong labels is unknown."
     return describe_range(summary["noise_range"], summary["held_out_accuracy"])
 
@@ -158,24 +168,27 @@ def _describe_classes(classes: list[Record]) -> str:
     shown = classes
     if len(classes) > _MOST_CLASSES_SHOWN:
         shown = sorted(classes, key=lambda item: -item["flagged"])[:_MOST_CLASSES_SHOWN]
-    width = max(len("Class"), *(len(_name(item["label"])) for item in shown))
+    width = max(len("Class"), *(len(short_name(item["label"])) for item in shown))
     lines = [f"{'Class':<{width}} {'Rows':>9} {'Flagged':>9}"]
     for item in shown:
         share = item["flagged"] / max(item["rows"], 1)
         note = "too small to judge" if item["too_small"] else f"{share:6.1%}"
         lines.append(
-            f"{_name(item['label']):<{width}} {item['rows']:9,} {item['flagged']:9,}  {note}"
+            f"{short_name(item['label']):<{width}} {item['rows']:9,} {item['flagged']:9,}  {note}"
         )
     if len(shown) < len(classes):
         lines.append(f"and {len(classes) - len(shown):,} more classes, none with more flags")
-        if small := [_name(item["label"]) for item in classes if item["too_small"]]:
+        if small := [short_name(item["label"]) for item in classes if item["too_small"]]:
             lines.append(f"Too small to judge: {some(small, 10)}")
     return "\n".join(lines)
 
 
 def _describe_confusions(confusions: list[Record]) -> str:
     shown = confusions[:_MOST_CONFUSIONS_SHOWN]
-    lines = [f"{c['rows']:7,}  {_name(c['label'])} -> {_name(c['suggested_label'])}" for c in shown]
+    lines = [
+        f"{c['rows']:7,}  {short_name(c['label'])} -> {short_name(c['suggested_label'])}"
+        for c in shown
+    ]
     return "\n".join(["Main confusions (given -> suggested):", *lines]) if lines else ""
 
 
@@ -188,9 +201,3 @@ def _describe_detection(detection: Record | None) -> str:
     )
     wrong, rows = detection["wrong"], detection["rows"]
     return f"By the clean labels, {wrong:,} of {rows:,} are wrong ({wrong / rows:.1%}).\n{figures}"
-
-
-def _name(label: object) -> str:
-    """A label that cannot break the line or steer the terminal."""
-    text = str(label) if str(label).isprintable() else repr(str(label))
-    return text if len(text) <= _WIDEST_NAME else f"{text[: _WIDEST_NAME - 3]}..."

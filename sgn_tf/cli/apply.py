@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.paths import existing_path
@@ -19,11 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", metavar="FILE.csv", type=Path, help="the corrected copy that --apply writes")
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> dict[str, Any]:
     require(arguments.run_dir, "--apply needs --run-dir: the run whose audit was reviewed.")
     require(arguments.output, "--apply needs --output: the corrected copy to write.")
     files, output = list(map(existing_path, arguments.apply)), arguments.output.expanduser()
-    extra = other_flags(arguments, "run_dir", "apply", "output", "overwrite", "plugin", "verbose")
+    usable = ("run_dir", "apply", "output", "overwrite", "plugin", "verbose", "json")
+    extra = other_flags(arguments, *usable)
     require(not extra, f"--apply takes its data from the run, so {some(extra)} cannot apply.")
     from sgn_tf.review.corrections import apply_decisions
 
@@ -32,6 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
         f"Wrote {output}: {applied.relabelled:,} relabelled, {applied.dropped:,} dropped, "
         f"{applied.kept:,} kept.\n{applied.next_step}"
     )
+    return {"output": str(output), **applied._asdict()}
 
 
 def other_flags(arguments: argparse.Namespace, *expected: str) -> list[str]:

@@ -11,6 +11,7 @@ from sgn_tf.estimates.comparison import Lead
 from sgn_tf.review.rounds import Known, earlier_decisions
 from sgn_tf.review.verdicts import Verdicts
 from sgn_tf.targets.classes.decision import decided
+from sgn_tf.targets.classes.evaluation import Evaluation
 from sgn_tf.training.fitted import Fitted
 
 # Judging a million images would take as long as several epochs.
@@ -25,6 +26,14 @@ def estimated_noise(dataset: Dataset, fitted: Fitted) -> Verdicts:
     evidence = Evidence(dataset, fitted)
     evidence.known = Known.of(dataset, decisions)
     return judged(dataset, first_round(evidence), evidence.known)[0]
+
+
+def held_out_evaluation(dataset: Dataset, fitted: Fitted) -> Evaluation | None:
+    """On the test rows, or else on the validation rows."""
+    if not (split := dataset.test or dataset.validation):
+        return None
+    found = fitted.held_out_probabilities(split)
+    return Evaluation(found, split.labels, dataset.class_names, fitted.class_weights)
 
 
 def lead_over(fitted: Fitted, baseline: Fitted, validation: Examples) -> Lead:

@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sgn_tf._util.commands import command_line
-from sgn_tf._util.errors import require, some
+from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.files import to_json
 from sgn_tf._util.paths import existing_path
 from sgn_tf._util.progress import log
 from sgn_tf._util.validation import check_number
 from sgn_tf.cli import apply
 from sgn_tf.cli.flags import add_training_flags, read_job, split_names, start
+from sgn_tf.cli.pipeline import FLAGS, add_gate_flags
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.description import describe_dataset
-from sgn_tf.data.options import OPTIONS
+from sgn_tf.data.options import LATER_OPTIONS, OPTIONS
 from sgn_tf.noise.prior import LABELS_FROM
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.reading import Reading
@@ -41,13 +42,7 @@ _FILES = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_training_flags(parser)
     add = parser.add_argument_group("audit").add_argument
-    add(
-        "--labels-from",
-        choices=LABELS_FROM,
-        type=str.lower,
-        help="whether someone chose the labels by looking at the inputs, or they record what "
-        "happened (default: judgement for pictures and texts, else outcome)",
-    )
+    add_review_flags(add)
     add("--folds", metavar="N", type=int, help="cross-validate the network: N more trainings")
     add(
         "--probabilities",
@@ -57,6 +52,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--probability-columns", metavar="A,B", type=split_names, help="the class of each column")
     add("--held-out", action="store_true", help="confirms that the probabilities are held out")
     add("--embeddings", metavar="FILE.npy", help="your own features, row by row with --data")
+    add_gate_flags(parser)
+    apply.add_arguments(parser)
+
+
+def add_review_flags(add: Any) -> None:
+    add(
+        "--labels-from",
+        choices=LABELS_FROM,
+        type=str.lower,
+        help="whether someone chose the labels by looking at the inputs, or they record what "
+        "happened (default: judgement for pictures and texts, else outcome)",
+    )
     add(
         "--decisions",
         metavar="FILE",
@@ -64,13 +71,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="audit again, with a review's decisions as verified labels; repeatable",
     )
-    apply.add_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
     if arguments.apply is not None:
-        apply.run(arguments)
-        return
+        return apply.run(arguments)
     require(arguments.output is None, "--output goes with --apply. An audit writes to --run-dir.")
     check_number("--folds", arguments.folds, 2, whole=True)
     require(
@@ -80,9 +85,10 @@ def run(arguments: argparse.Namespace) -> None:
     files = list(map(existing_path, arguments.decisions))
     run = arguments.run_dir and RunDirectory(arguments.run_dir)
     is_alone = not apply.other_flags(
-        arguments, "run_dir", "folds", "labels_from", "plugin", "decisions", "verbose"
+        arguments, "run_dir", "folds", "labels_from", "plugin", "decisions", "verbose", *FLAGS
     )
     has_audit = run and (run.finished or run.evidence.exists())
+    is_longer = run and run.outdated.exists()
     audit: LabelAudit | None
     if arguments.probabilities or arguments.embeddings:
         audit, run = _by_own_model(arguments, run, files)
@@ -91,8 +97,31 @@ def run(arguments: argparse.Namespace) -> None:
             audit = _again(arguments, run, files)
     else:
         audit, run = _by_training(arguments, run, files)
-    if audit:
-        _report(audit, run, is_repeat=bool(files))
+    if not audit:
+        return None
+    if run.finished and (is_longer or not run.test_audit.audited_rows.exists()):
+        _audit_test_rows(arguments, run)
+    return report(audit, run, is_repeat=bool(files))
+
+
+def _audit_test_rows(arguments: argparse.Namespace, run: RunDirectory) -> None:
+    """In a folder of their own, so that no decision on them can reach training."""
+    data = run.read_record()["data"]
+    options, source = (
+        data["options"],
+        data["options"].get("test_data") or data["options"].get("data"),
+    )
+    if not (data["fingerprints"].get("test") and source) or options.get("layout"):
+        return
+    start(arguments)
+    from sgn_tf.label_check import check_labels
+
+    given = {name: options.get(name) for name in LATER_OPTIONS}
+    given |= {"labels_from": arguments.labels_from, "same_units": True, "overwrite": True}
+    try:
+        check_labels(run.path, source, output=run.test_audit.path, **given)
+    except SgnError as error:
+        log.warning(f"The test rows were not audited. {error}")
 
 
 def _by_training(
@@ -126,7 +155,7 @@ def _by_own_model(
 
     own = {name: getattr(arguments, name) for name in ("probabilities", "embeddings")}
     assumed = {name: getattr(arguments, name) for name in _ASSUMED}
-    usable = ("run_dir", "decisions", "verbose", *own, *assumed, *_DATA_FLAGS)
+    usable = ("run_dir", "decisions", "verbose", *own, *assumed, *_DATA_FLAGS, *FLAGS)
     unused = apply.other_flags(arguments, *usable)
     require(not unused, f"No network is trained, so {some(unused)} cannot apply.")
     require(arguments.data, "--probabilities and --embeddings need --data, which has the labels.")
@@ -194,11 +223,13 @@ def _read_again(run: RunDirectory, data: dict[str, Any], is_own: bool) -> Datase
     )
     reading = Reading(**AuditRecord.read(run).reading) if is_own else run.reading()
     dataset = read_dataset(**data["options"], reading=reading, needs_features=not is_own)
-    log.info(describe_dataset(dataset))
+    if not reading.model_classes:
+        log.info(describe_dataset(dataset))
     return dataset
 
 
-def _report(audit: LabelAudit, run: RunDirectory, is_repeat: bool) -> None:
+def report(audit: LabelAudit, run: RunDirectory, is_repeat: bool) -> dict[str, Any]:
+    """Prints it, and gives the result for `--json`."""
     from sgn_tf.review.retraining import plugins_of
 
     summary, width = audit.summary, max(map(len, _FILES.values()))
@@ -208,6 +239,8 @@ def _report(audit: LabelAudit, run: RunDirectory, is_repeat: bool) -> None:
     for name, title in _FILES.items():
         if (run.audit / name).exists() and (name != "issues.csv" or summary["issues"]):
             print(f"{title:<{width}} {run.audit / name}")
+    if (test := run.test_audit).audited_rows.exists():
+        print(f"{'Review the test rows:':<{width}} {test.audit / 'review.html'}")
     if not summary["spot_check_done"] and (rows := len(audit.to_frame("spot_check"))):
         words = "audit", "--run-dir", run.path, "--decisions", "decisions.csv"
         again = f"run: {command_line(*words, plugins=plugins_of(run))}"
@@ -216,3 +249,4 @@ def _report(audit: LabelAudit, run: RunDirectory, is_repeat: bool) -> None:
             "download the\ndecisions and",
             "repeat this audit." if is_repeat else again,
         )
+    return {**summary, "run_dir": str(run.path)}

@@ -6,9 +6,8 @@ from pathlib import Path
 from sgn_tf._util.errors import require
 from sgn_tf._util.paths import existing_path
 from sgn_tf.cli.flags import add_plugin_flag, start
-from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.exports import METADATA, read_metadata
-from sgn_tf.runs.searches import SearchDirectory
+from sgn_tf.runs.finding import finished_run
 
 _MOST_NAMED = 10
 
@@ -49,12 +48,3 @@ def run(arguments: argparse.Namespace) -> None:
     if renamed[_MOST_NAMED:]:
         log.info(f"{version / METADATA} names all {len(renamed):,} such columns.")
     print(version)  # alone on standard output, for scripts
-
-
-def finished_run(path: Path) -> RunDirectory:
-    """The run at `path`, or the winning trial of the search there."""
-    search = SearchDirectory(path)
-    found = search.winning_run() if search.record.is_file() else RunDirectory(path)
-    found.read_record()
-    found.read_metrics()
-    return found

@@ -1,11 +1,11 @@
-"""The training flags that `train`, `audit` and `tune` share."""
+"""The flags that several commands share."""
 
 from __future__ import annotations
 
 import argparse
 import runpy
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import Field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +16,9 @@ from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.cli.lookup import find_config
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.description import describe_dataset
-from sgn_tf.data.options import OPTIONS
+from sgn_tf.data.options import JUDGING_OPTIONS, OPTIONS
 from sgn_tf.runs.directory import Record, RunDirectory
+from sgn_tf.runs.finding import find_model
 from sgn_tf.runs.searches import SearchDirectory
 from sgn_tf.runs.settings import AIMS, Training
 
@@ -52,7 +53,39 @@ def add_data_flags(parser: argparse.ArgumentParser) -> None:
         "Label Studio export; an .npz; digits; tfds:NAME; or the root of a recipe's dataset",
     )
     add("--test-data", metavar="SOURCE", help="trusted test data in the same form")
-    for name, option in _DATA_FLAGS.items():
+    _add_options(add, _DATA_FLAGS)
+
+
+def add_judging_flags(parser: argparse.ArgumentParser) -> None:
+    """For labelled data that a trained model is to judge."""
+    parser.add_argument("model", metavar="MODEL", help="a finished run or search, or an export")
+    parser.add_argument("data", metavar="DATA", help="labelled; only its test split, if any")
+    add = parser.add_argument_group("data (default: as in training)").add_argument
+    _add_options(add, {name: OPTIONS[name] for name in JUDGING_OPTIONS})
+    add("--same-units", action="store_true", help="confirms numbers far from those of training")
+    add_plugin_flag(parser)
+
+
+def judging_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name in JUDGING_OPTIONS if (value := getattr(arguments, name))}
+
+
+def default_output(arguments: argparse.Namespace, kind: str) -> Path:
+    stem = Path(arguments.data.replace("tfds:", "").removesuffix(".gz")).absolute().stem
+    return (arguments.output or Path(f"{stem}-{kind}")).expanduser()
+
+
+def start_judging(arguments: argparse.Namespace) -> None:
+    """Names a mistyped path before the slow start."""
+    from sgn_tf.formats.sources import located
+
+    find_model(existing_path(arguments.model))
+    located(arguments.data)
+    start(arguments)
+
+
+def _add_options(add: Any, options: Mapping[str, Field]) -> None:
+    for name, option in options.items():
         repeats = {"action": "append"} if option.default == () else {}
         listed = (
             {"type": split_names, "action": "extend"} if "," in option.metadata["metavar"] else {}

@@ -19,11 +19,14 @@ from importlib import metadata
 from typing import Any
 
 from sgn_tf._util.errors import SgnError, Stopped
+from sgn_tf.cli import pipeline
 
 COMMANDS = {
     "inspect": "Show how data is read, without training.",
     "train": "Train a classifier, or resume one. With no flags: a demonstration.",
     "audit": "Rank every row by how likely its label is wrong, or apply review decisions.",
+    "evaluate": "Measure a trained model on labelled data.",
+    "check": "Audit new labelled data with a trained model.",
     "tune": "Search a method's settings on noisy validation data.",
     "export": "Write a SavedModel for TensorFlow Serving.",
     "predict": "Label new data.",
@@ -66,7 +69,7 @@ def _run(argv: Sequence[str]) -> int:
     arguments = parser.parse_args(argv)
     try:
         with _messages_on_screen(getattr(arguments, "verbose", False)):
-            arguments.run(arguments)
+            return pipeline.run(arguments)
     except SgnError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -77,7 +80,6 @@ def _run(argv: Sequence[str]) -> int:
         if getattr(arguments, "overwrite", False):
             print("Leave out --overwrite then, or it starts from the beginning.", file=sys.stderr)
         return 128 + stop.signal_number
-    return 0
 
 
 def _once() -> type[argparse.Action]:

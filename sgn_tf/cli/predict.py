@@ -7,14 +7,12 @@ from sgn_tf._util.errors import require
 from sgn_tf._util.files import write_csv
 from sgn_tf._util.paths import existing_path
 from sgn_tf._util.publishing import is_as_written, together
-from sgn_tf.cli.export import finished_run
 from sgn_tf.cli.flags import add_plugin_flag, start
 from sgn_tf.data.dataset import Skipped
 from sgn_tf.data.options import LATER_OPTIONS, OPTIONS
 from sgn_tf.formats.sources import located
-from sgn_tf.runs import exports
 from sgn_tf.runs.directory import RunDirectory
-from sgn_tf.runs.searches import SearchDirectory
+from sgn_tf.runs.finding import find_model
 
 _AUTHOR = "predict"
 
@@ -38,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    found, source = _find_model(existing_path(arguments.model)), located(arguments.input)
+    found, source = find_model(existing_path(arguments.model)), located(arguments.input)
     stem = Path(str(source).replace("tfds:", "").removesuffix(".gz")).stem
     output = (arguments.output or Path(f"{stem}-predictions.csv")).expanduser()
     require(
@@ -80,17 +78,3 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Wrote {summary.rows:,} prediction{'s' * (summary.rows > 1)} to {output}.")
     if summary.skipped:
         print(f"Skipped {len(summary.skipped):,}; the reasons are in {skipped_list}.")
-
-
-def _find_model(path: Path) -> RunDirectory | Path:
-    if RunDirectory(path).record.exists() or SearchDirectory(path).record.exists():
-        return finished_run(path)
-    version = exports.find_version(path)
-    require(
-        version,
-        f"{path} is neither a run directory nor an export: it has no run.json, {exports.GRAPH} "
-        "or numbered version. The model comes first, then the input.",
-    )
-    assert version
-    exports.read_metadata(version)
-    return version

@@ -13,6 +13,7 @@ from sgn_tf._util.commands import command_line
 from sgn_tf._util.errors import require
 from sgn_tf._util.files import write_json
 from sgn_tf.cli.flags import add_training_flags, read_job
+from sgn_tf.cli.pipeline import add_json_flag
 from sgn_tf.runs.directory import RunDirectory
 
 if TYPE_CHECKING:
@@ -28,9 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also train plain cross-entropy, and say whether the method helped",
     )
     parser.add_argument("--more-epochs", metavar="N", type=int, help="lengthen a finished run")
+    add_json_flag(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> dict[str, Any]:
     more = arguments.more_epochs
     require(not (more and arguments.overwrite), "Choose --more-epochs or --overwrite, not both.")
     recipe, dataset = read_job(arguments)
@@ -49,16 +51,25 @@ def run(arguments: argparse.Namespace) -> None:
         _report(dataset.read_as(fitted.reading), fitted, baseline, run_dir)
         for title, words in _next_steps(dataset.options, run_dir).items():
             print(f"{title + ':':<18} {command_line(*words, plugins=recipe.plugins)}")
+    compared = {"baseline": baseline.metrics} if baseline else {}
+    return {"run_dir": str(run_dir), **fitted.metrics, **compared}
 
 
 def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: Path) -> None:
     from sgn_tf._util.plots import plot_curves
     from sgn_tf.cli import advice
-    from sgn_tf.cli.assessment import estimated_noise, lead_over
+    from sgn_tf.cli.assessment import estimated_noise, held_out_evaluation, lead_over
+    from sgn_tf.targets.classes.evaluation import describe_rule
 
     run, name = RunDirectory(run_dir), fitted.plan.method.name
     models = {name: fitted} | ({"ce": baseline} if baseline else {})
-    paragraphs = []
+    paragraphs, figures = [describe_rule(fitted.metrics, dataset.class_names)], []
+    pictures = f"Learning curves:   {run.curves}"
+    if evaluation := held_out_evaluation(dataset, fitted):
+        figures = [evaluation.describe("test rows" if dataset.test else "validation rows")]
+        if not run.evaluation.exists():
+            evaluation.plot(run.evaluation)
+        pictures += f"\nOther pictures:    {run.evaluation}"
     if baseline:
         plot_curves({name: model.history for name, model in models.items()}, run.curves)
     if baseline and dataset.validation:
@@ -70,8 +81,9 @@ def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: 
     paragraphs += fitted.plan.architecture.encoder.remarks(parts)
     print(
         "\n" + advice.accuracy_table({name: model.metrics for name, model in models.items()}),
-        *(textwrap.fill(paragraph, 90) for paragraph in paragraphs),
-        f"Learning curves:   {run.curves}",
+        *figures,
+        *(textwrap.fill(text, 90, break_on_hyphens=False) for text in paragraphs if text),
+        pictures,
         sep="\n\n",
     )
 

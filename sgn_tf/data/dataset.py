@@ -47,6 +47,7 @@ class Examples:
     groups: np.ndarray | None = None  # whole numbers; rows that share one stay together
     verified: np.ndarray | None = None  # true where a person has confirmed the label
     votes: np.ndarray | None = None  # tuples of (annotator, label) pairs, in the user's own values
+    times: np.ndarray | None = None  # higher is later; NaN where it is not known
     weights: np.ndarray | None = None  # how much each row counts in training
 
     def __len__(self) -> int:
@@ -100,6 +101,7 @@ class Dataset:
     origin: Path | None = None  # the file or folder that was read
     options: Mapping[str, Any] = field(default_factory=dict)  # arguments of `load_dataset`
     # A source's own validation split may have been checked, so it cannot show the rest's noise.
+    # Nothing trains on it. The latest rows count as such a split.
     has_own_validation: bool = False
     unlabelled: Examples | None = None  # with labels of -1; they also count as skipped
     columns: tuple[Column, ...] = ()

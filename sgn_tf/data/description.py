@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -42,10 +43,28 @@ def describe_dataset(dataset: Dataset, *, in_full: bool = False) -> str:
     )
 
 
+def summarize_dataset(dataset: Dataset) -> dict[str, Any]:
+    """The same as JSON values."""
+    splits = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+    counts = zip(dataset.class_names, _class_sizes(dataset).tolist(), strict=True)
+    return {
+        "input": dataset.train.inputs.describe(),
+        "rows": {name: len(split or ()) for name, split in splits.items()},
+        "classes": [{"label": name, "rows": rows} for name, rows in counts],
+        "columns": [column._asdict() for column in dataset.columns],
+        "skipped": [entry._asdict() for entry in dataset.skipped],
+        "warnings": list(dataset.warnings),
+    }
+
+
+def _class_sizes(dataset: Dataset) -> np.ndarray:
+    labels = [part.labels for part in (dataset.train, dataset.validation) if part]
+    return np.bincount(np.concatenate(labels), minlength=dataset.num_classes)
+
+
 def _classes(dataset: Dataset, most: int) -> Iterator[str]:
     """With their training and validation rows, the largest first if not all are named."""
-    labels = [part.labels for part in (dataset.train, dataset.validation) if part]
-    counts = np.bincount(np.concatenate(labels), minlength=dataset.num_classes)
+    counts = _class_sizes(dataset)
     is_cut = len(counts) > most
     order = np.argsort(-counts, kind="stable") if is_cut else range(len(counts))
     named = [f"{_shown(dataset.class_names[k])} ({counts[k]:,})" for k in order]

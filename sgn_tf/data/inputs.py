@@ -76,6 +76,10 @@ class Inputs(ABC):
         """Each example's free text, if examples have any."""
         return []
 
+    def measures(self, served: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """A few named numbers for each example, on a scale of about 1; see `profile_of`."""
+        return {}
+
     def fit_encoder(self, options: ModelOptions) -> Any:
         """The `Encoder` for a model that is trained on these inputs."""
         return resolved(self.fitter)(self, options)

@@ -39,6 +39,7 @@ class ReadOptions:
     number_columns: Sequence[str] = _option((), "A,B", "read these as numbers or dates")
     split_column: str | None = _option(None, "NAME", "says train, validation or test")
     group_column: str | None = _option(None, "NAME", "rows of one group are never split up")
+    time_column: str | None = _option(None, "NAME", "the latest rows are held out; not a feature")
     verified_column: str | None = _option(None, "NAME", "true where a person confirmed the label")
     unlabelled: Sequence[str] = _option((), "VALUE", "a label that means none; repeatable")
     class_label: Sequence[str] = _option((), "VALUE", "a label such as NA is a class; repeatable")
@@ -78,6 +79,8 @@ class ReadOptions:
         return self.asks and self.label_spellings != "keep"
 
     def __post_init__(self) -> None:
+        if self.reading.model_classes:  # in every later round too, and for a corrected copy
+            vars(self).update(purpose="testing", schema=self.reading.schema)
         for name in ("label_spellings", "target", "decimal_mark", "date_order"):
             if (value := getattr(self, name)) is not None:
                 check_choice(name, value, OPTIONS[name].metadata["metavar"].split("|"))
@@ -120,4 +123,10 @@ class ReadOptions:
 
 # Those that a table for prediction may need too.
 LATER_OPTIONS = ("image_root", "sheet", "decimal_mark", "date_order", "first_year")
+# Those that a model keeps for later labelled data, and all that such data may need.
+LABEL_OPTIONS = (
+    "label_column", "clean_label_column", "split_column", "group_column", "verified_column",
+    "annotator_column", "vote_columns", "unlabelled",
+)  # fmt: skip
+JUDGING_OPTIONS = (*LABEL_OPTIONS, "id_column", "ignore_columns", *LATER_OPTIONS)
 OPTIONS: dict[str, Field] = {f.name: f for f in fields(ReadOptions) if f.metadata}

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sgn_tf._util.errors import require
 from sgn_tf._util.progress import log
 from sgn_tf._util.quotas import first_of_each_class
 from sgn_tf.data.copies import find_copies, firsts_of, joined, widened
@@ -35,12 +36,14 @@ def grouped(
 
 
 def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples | None]:
-    """Holds out a share of each class, in whole groups. Both parts keep the input's order."""
+    """Holds out the latest rows, or a share of each class in whole groups. The order stays."""
     stored = options.reading
     if stored.validation_rows is not None and stored.rows == len(examples):
         return _parted(
             examples, np.isin(examples.rows, np.array(stored.validation_rows.split(), int))
         )
+    if examples.times is not None:
+        return _parted(examples, _latest(examples, examples.times, options))
     labels, sizes = examples.labels, np.bincount(examples.labels)
     quotas = np.minimum(np.floor(sizes * options.validation_fraction + 0.5), sizes - 1)
     quotas[sizes < _FEWEST_ROWS_TO_SPLIT] = 0
@@ -63,6 +66,27 @@ def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples 
             "group, must stay together, and there are too few such sets."
         )
     return _parted(examples, held_out)
+
+
+def _latest(examples: Examples, times: np.ndarray, options: ReadOptions) -> np.ndarray:
+    """Rows of one time stay together, and those of none are for training."""
+    moments, counts = np.unique(times[np.isfinite(times)], return_counts=True)
+    require(len(moments) > 1, "The training rows all have one time, so none are the latest.")
+    later = counts[::-1].cumsum()[-2::-1]  # than each moment but the last
+    last = moments[np.abs(later - options.validation_fraction * len(times)).argmin()]
+    held_out = times > last
+    require(
+        np.ptp(examples.labels[~held_out]),
+        "The earlier rows of --time-column all have one class. A classifier needs at least two.",
+    )
+    if options.group_column and (groups := examples.groups) is not None:
+        shared = len(np.intersect1d(groups[held_out], groups[~held_out]))
+        if shared:
+            log.warning(
+                f"The latest rows continue {shared:,} earlier groups, so the validation accuracy "
+                "may not hold for new groups."
+            )
+    return held_out
 
 
 def _parted(examples: Examples, held_out: np.ndarray) -> tuple[Examples, Examples | None]:

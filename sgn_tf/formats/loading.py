@@ -31,6 +31,7 @@ from sgn_tf.data.votes import voted_labels
 from sgn_tf.data.warnings import recorded_warnings, without_folders
 from sgn_tf.formats.digests import source_digest
 from sgn_tf.formats.digits import DIGITS
+from sgn_tf.formats.known_rows import known_rows
 from sgn_tf.formats.sources import is_path, located, read_source
 from sgn_tf.runs.reading import Reading, deciding
 
@@ -94,12 +95,14 @@ def _dataset(
     stored = (reading or Reading()).under(options.to_json(), digest)
     options = replace(options, reading=stored)
     source = set_unlabelled_aside(_read(data, labels, test_data, options), options)
+    if stored.model_classes:
+        source = known_rows(source, options)
     if not stored.is_replay:
         require_few_classes(source.train.labels)
     if source.class_names or source.decided.get("declares_classes"):
         options = replace(options, label_spellings=options.label_spellings or "keep")
     class_names = _class_names(source, options, is_file=origin is not None)
-    train, validation, test = _numbered(source, class_names, options.merges_spellings)
+    train, validation, test = _numbered(source, class_names, options)
     if options.asks and needs_features:
         train.inputs.ask_about_leaks(train.labels, options.number_columns)
     if options.noise is not None:
@@ -123,11 +126,16 @@ def _dataset(
     if source.class_names and not stored.is_replay:  # a paper's data is split as the paper split it
         decided = replace(decided, keeps_groups=False)
         options = replace(options, reading=replace(stored, keeps_groups=False))
+    require(
+        not (validation and options.time_column),
+        "The data has validation rows of its own, so --time-column cannot choose them.",
+    )
     if validation is None and options.validation_fraction > 0:
         rows, (train, validation) = len(train), split(train, options)
         held_out = " ".join(map(str, validation.rows)) if validation else ""
         decided = replace(decided, rows=rows, validation_rows=held_out)
-    warn_of_small_classes(class_names, train, validation)
+    if not stored.model_classes:
+        warn_of_small_classes(class_names, train, validation)
 
     named = {"data": data, "test_data": test_data}
     paths: dict[str, Any] = {name: os.fspath(v) for name, v in named.items() if is_path(v)}
@@ -136,7 +144,7 @@ def _dataset(
         validation,
         test,
         class_names,
-        has_own_validation=source.validation is not None,
+        has_own_validation=bool(source.validation or (validation and options.time_column)),
         skipped=source.skipped,
         unlabelled=source.unlabelled and _without_labels(source.unlabelled, class_names),
         columns=source.columns,
@@ -192,7 +200,7 @@ def _class_names(source: Source, options: ReadOptions, is_file: bool) -> tuple[L
 
 
 def _numbered(
-    source: Source, class_names: Sequence[Label], merges_spellings: bool
+    source: Source, class_names: Sequence[Label], options: ReadOptions
 ) -> tuple[Examples, Any, Any]:
     """The three splits with labels as positions."""
 
@@ -200,7 +208,7 @@ def _numbered(
         if examples is None:
             return None
         _require_same_form(source.train.inputs, examples.inputs, name)
-        labels = positions_in(class_names, examples.labels, merges_spellings)
+        labels = positions_in(class_names, examples.labels, options.merges_spellings)
         if (unknown := labels < 0).any():
             strangers = some(map(repr, dict.fromkeys(examples.labels[unknown].tolist())))
             classes = some(map(repr, class_names), 10)
@@ -217,7 +225,7 @@ def _numbered(
 
     train = numbered(source.train, "training")
     require(
-        (train.labels != train.labels[0]).any(),
+        options.reading.model_classes or (train.labels != train.labels[0]).any(),
         f"The training data has only one class, {class_names[train.labels[0]]!r}. "
         "A classifier needs at least two.",
     )

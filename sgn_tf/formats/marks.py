@@ -1,4 +1,4 @@
-"""Columns that say something about a row: its split, its group, whether it was verified."""
+"""Columns that say something about a row: its split, group or time, whether it was verified."""
 
 from __future__ import annotations
 
@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from sgn_tf._util.errors import require, some
+from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import column_key
-from sgn_tf.data.dataset import Source
+from sgn_tf.data.dataset import Column, Source
 from sgn_tf.data.labels import are_blank
+from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.words import FALSE, MISSING, TRUE
 from sgn_tf.formats.sheet import Sheet
+from sgn_tf.kinds.tables.column_values import Parser
 
 TRAIN, VALIDATION, TEST = range(3)
 
@@ -42,6 +45,42 @@ def verified_in(sheet: Sheet, name: str) -> np.ndarray:
         f"{some(map(repr, cells[~(yes | no)].unique()), 3)}.",
     )
     return yes.to_numpy()
+
+
+def times_in(sheet: Sheet, name: str, options: ReadOptions) -> np.ndarray:
+    parser = Parser(sheet.frame[[name]], sheet.name, sheet.separator, options)
+    times = parser.columns({})[0][name]
+    require(
+        times.dtype.kind == "f" and times.nunique() > 1,
+        f"The time column {name!r} of {sheet.name} must hold different dates or numbers, but has "
+        f"{some(map(repr, dict.fromkeys(sheet.texts(name))), 3)}.",
+    )
+    return times.to_numpy()
+
+
+def with_marks(source: Source, sheet: Sheet, label: str | None, options: ReadOptions) -> Source:
+    """For a trained model to judge: with those of its columns that are there, and any test rows."""
+    wanted = ("clean label", "verified", "split", "group", "id")
+    named = {
+        role: sheet.find(getattr(options, f"{role.replace(' ', '_')}_column")) for role in wanted
+    }
+    rows, ignored = source.train, set(map(sheet.find, options.ignore_columns))
+    if name := named["group"]:
+        rows = replace(rows, groups=groups_in(sheet, name)[rows.rows])
+    if name := named["verified"]:
+        rows = replace(rows, verified=verified_in(sheet, name)[rows.rows])
+    if (name := named["clean label"]) and name != label:
+        rows = replace(rows, clean_labels=sheet.labels(name)[rows.rows])
+    free = [n for n in sheet.frame if n not in {label, *ignored, *(options.schema or ())}]
+    name = named["split"] or split_column(sheet, free, np.ones(len(sheet.frame), bool), False)
+    test = None
+    if name and name not in ignored:
+        test = rows.take(np.flatnonzero(splits_in(sheet, name)[rows.rows] == TEST)) or None
+    if test:
+        log.info(f"Only the {len(test):,} rows that column {name!r} marks for testing are used.")
+    roles = {name: role for role, name in (named | {"label": label}).items()}
+    columns = tuple(Column(name, roles.get(name, "other")) for name in sheet.frame)
+    return replace(source, train=rows, test=test, columns=columns)
 
 
 def splits_in(sheet: Sheet, name: str) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,27 @@ class InMemory(Format):
         labels = blank_labels(len(paths)) if labels is None else labels
         require_same_length(len(paths), len(labels), "paths")
         return check_files(Path.cwd(), paths, "the list").labelled(labels)
+
+
+def as_records(data: Any) -> Sequence[Mapping[str, Any]] | None:
+    """`data` as a list of dicts, if it is one dict or several."""
+    if isinstance(data, Mapping):
+        return [data]
+    is_list = isinstance(data, list | tuple) and data
+    return data if is_list and all(isinstance(item, Mapping) for item in data) else None
+
+
+def framed(data: Any, columns: Collection[str] = ()) -> Any:
+    """Dicts as a DataFrame. A dict with a list for each of a model's `columns` has many rows."""
+    import pandas as pd
+
+    if (records := as_records(data)) is None:
+        return data
+    if isinstance(data, Mapping) and columns and all(np.ndim(data.get(n, 0)) == 1 for n in columns):
+        lengths = {len(data[name]) for name in columns}
+        require(len(lengths) == 1, f"The columns differ in length: {some(sorted(lengths))}.")
+        return pd.DataFrame({n: list(v) for n, v in data.items() if np.shape(v) == (*lengths,)})
+    return pd.DataFrame(list(map(dict, records)))
 
 
 def as_arrays(values: Any, name: str = "inputs") -> Inputs:

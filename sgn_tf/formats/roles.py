@@ -102,6 +102,8 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
     if group := named.get("group"):
         train = replace(train, groups=(groups := marks.groups_in(sheet, group)[rows]))
         roles[group] = roles[group]._replace(reason=f"{len(np.unique(groups)):,} groups")
+    if options.time_column:
+        train = replace(train, times=marks.times_in(sheet, named["time"], options)[rows])
     if verified := named.get("verified"):
         train = replace(train, verified=(confirmed := marks.verified_in(sheet, verified)[rows]))
         roles[verified] = roles[verified]._replace(reason=f"{confirmed.sum():,} rows")
@@ -124,11 +126,12 @@ def _named_columns(sheet: Sheet, label: str | None, options: ReadOptions) -> dic
         "clean label": options.clean_label_column,
         "split": options.split_column,
         "verified": options.verified_column,
+        "time": options.time_column,
         "id": options.id_column,
         "group": options.group_column,
     }
     named = {role: sheet.column(name, f"{role} column") for role, name in wanted.items() if name}
-    for role in ("split", "verified", "group"):
+    for role in ("split", "verified", "group", "time"):
         require(
             not label or named.get(role) != label,
             f"Column {label!r} cannot be both --label-column and --{role}-column.",
@@ -163,8 +166,9 @@ def _splits(sheet: Sheet, name: str | None, is_labelled: np.ndarray) -> np.ndarr
 
 
 def _for_testing(sheet: Sheet, options: ReadOptions) -> Source:
-    names = (options.clean_label_column, options.label_column, "label")
-    label = next(filter(None, map(sheet.find, names)), None)
+    names, is_judged = [options.label_column, "label"], options.reading.model_classes
+    names.insert(len(names) if is_judged else 0, options.clean_label_column or "")
+    label = next(filter(None, map(sheet.find, filter(None, names))), None)
     label, labels, totals = _labels(sheet, label, options.labels, options)
     id_name = sheet.find(options.id_column)
     ids = sheet.texts(id_name) if id_name else None
@@ -173,7 +177,8 @@ def _for_testing(sheet: Sheet, options: ReadOptions) -> Source:
     else:
         require(options.schema, f"{sheet.name} needs a 'path' column that lists the test images.")
         listed = _whole(known_features(sheet, options, id_name), ids)
-    return listed._replace(skipped=listed.skipped + totals).labelled(labels)
+    source = listed._replace(skipped=listed.skipped + totals).labelled(labels)
+    return marks.with_marks(source, sheet, label, options) if is_judged else source
 
 
 def _for_predicting(sheet: Sheet, options: ReadOptions) -> Listed:

@@ -101,6 +101,8 @@ def _write(
         next_step = (
             f"Train on it with: {command}" if record.has_inputs else "Train your model on it."
         )
+        if options.reading.model_classes:  # they may be test rows
+            next_step = "Evaluate the model on it with `sgn evaluate`."
     labels = record.labels_by_row()
     dropped = sum(decision.label is None for decision in decided.values())
     kept = sum(x.label is not None and x.label == labels[row] for row, x in decided.items())

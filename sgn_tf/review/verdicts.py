@@ -21,7 +21,7 @@ RIGHT, DISPUTED, WRONG, UNJUDGED, VERIFIED = range(len(VERDICTS))
 SAFE = 0.55
 _SETTLED = -100.0  # the score of a verified row
 
-_KNOWS_TOO_LITTLE = (
+KNOWS_TOO_LITTLE = (
     "The model knows too little to judge: it predicts the labels of unseen rows no better than "
     "chance. No row is flagged, which does not mean that the labels are right. For photographs "
     "or texts, try a pretrained --backbone."
@@ -44,6 +44,7 @@ class Verdicts:
     warnings: list[str] = field(default_factory=list)
     spot_check: SpotCheck | None = None
     spot_check_done: bool = False
+    model: dict[str, Any] = field(default_factory=dict)  # of a trained one that checked the rows
     review: dict[str, Any] = field(default_factory=dict)  # `Standing.summary`
 
     @property
@@ -75,7 +76,7 @@ def verdicts_from(
     # Every label that the judges miss could be wrong, and any label if they know nothing.
     most = max(np.mean(posterior.predicted != labels), rate, not posterior.knows)
     most = min(most + 2 * np.sqrt((most * (1 - most) + 1 / rows) / rows), 1)
-    warnings = [] if posterior.knows else [_KNOWS_TOO_LITTLE]
+    warnings = [] if posterior.knows else [KNOWS_TOO_LITTLE]
     if count := known.corrected_by_model.sum():
         warnings.append(
             f"{count:,} of these labels were corrected by a model, and no person has checked them. "

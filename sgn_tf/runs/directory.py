@@ -36,7 +36,8 @@ Record = dict[str, Any]
 
 
 class RunDirectory:
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, is_bare: bool = False) -> None:
+        """A folder that `is_bare` holds the files of an audit itself, and no run."""
         require(
             not re.match(r"\w{2,}:/", str(path)),
             "A run directory must be a folder, not an address. Mount the bucket and name its path.",
@@ -56,13 +57,32 @@ class RunDirectory:
         self.baseline = self.path / "baseline"
         self.frozen = self.path / "frozen"
         self.comparison = self.path / "comparison.json"
-        self.audit = self.path / "audit"
+        self.evaluation = self.path / "evaluation.png"
+        is_inner = self.path.resolve().name == "audit" and not self.skipped.exists()
+        is_bare = is_bare or ((self.path / "review.npz").is_file() and not is_inner)
+        self.audit = self.path if is_bare else self.path / "audit"
         self.evidence = self.audit / "evidence.npz"
         self.outset = self.audit / "review.npz"
         self.audited_rows = self.audit / "rows.json"
         self.decided = self.audit / "decided.json"
         self.outdated = self.audit / ".outdated"  # marks evidence of a model before it grew
         self.reports = [self.skipped, *(self.audit / name for name in _AUDIT_FILES)]
+
+    @classmethod
+    def for_check(cls, path: str | Path) -> RunDirectory:
+        folder, usual = cls(path, is_bare=True), cls(path)
+        is_runs = usual.audit != usual.path and (
+            usual.audited_rows.exists() or folder.outset.exists()
+        )
+        require(
+            not (folder.record.exists() or is_runs),
+            f"{path} belongs to a run or its audit. Choose another --output.",
+        )
+        return folder
+
+    @property
+    def test_audit(self) -> RunDirectory:
+        return RunDirectory(self.path / "test_audit", is_bare=True)
 
     @property
     def finished(self) -> bool:
@@ -117,16 +137,18 @@ class RunDirectory:
         """Begins a run, removing the results of any earlier one."""
         # The mark of completion goes first, so that a kill here leaves no false result.
         results = [self.metrics, self.checkpoint, self.weights, self.history, self.curves]
-        results += [self.opinions, self.comparison, self.blend]
-        results += [self.audited_rows, self.evidence, self.outset, self.decided, self.outdated]
+        results += [self.opinions, self.comparison, self.blend, self.evaluation, self.outdated]
+        reports = [*self.reports, *self.test_audit.reports]
+        for own in (self, self.test_audit):
+            results += [own.audited_rows, own.evidence, own.outset, own.decided]
         folders = [p for p in (self.baseline, self.frozen) if RunDirectory(p).record.exists()]
         folders.append(self.tensorboard)
         if not self.record.exists():
-            self._require_none_of([*results, *self.reports, self.config, *folders], "training")
+            self._require_none_of([*results, *reports, self.config, *folders], "training")
         with together():
             discard(*results)
             with together(AUTHOR):
-                discard(*self.reports, self.config)
+                discard(*reports, self.config)
         for folder in filter(Path.exists, folders):
             shutil.rmtree(folder)
         packages = ("sgn-tf", "tensorflow", "keras", "tensorflow-probability", "numpy")

@@ -42,6 +42,7 @@ class Reading:
     validation_rows: str | None = None  # their numbers, between spaces
     keeps_groups: bool | None = None  # in a split that has to be drawn again
     audit_ids: list[str] | None = None  # that these rows already have, the usual one first
+    model_classes: list[Any] | None = None  # of a trained model that is to judge the rows
     is_unasked: bool | None = None  # stored before reading asked questions
     is_models: bool = field(default=False, compare=False)  # its `of_cells` hold for any source
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -15,13 +17,14 @@ from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import write_json
 from sgn_tf.data.inputs import schema_of
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.kinds.tables.categories import served_truths
 from sgn_tf.runs import exports
 from sgn_tf.runs.reading import Reading
 from sgn_tf.serving.privacy import published, shareable
 from sgn_tf.serving.servable import Servable
 from sgn_tf.training.fitted import Fitted
 
-_SIGNATURE = "serving_default"
+_SIGNATURE, _AS_WRITTEN = "serving_default", "as_written"
 
 
 def export_model(fitted: Fitted, destination: Path, private: bool = False) -> Path:
@@ -35,6 +38,8 @@ def export_model(fitted: Fitted, destination: Path, private: bool = False) -> Pa
         "inputs": published(servable.inputs),
         "id_column": fitted.options.id_column,
         "verbatim": bool(fitted.reading.verbatim),
+        "label_options": servable.label_options,
+        "source_digest": servable.source_digest,
         "method": fitted.plan.method.name,
         "metrics": fitted.metrics,
         "left_out": left_out,
@@ -43,7 +48,7 @@ def export_model(fitted: Fitted, destination: Path, private: bool = False) -> Pa
 
     def write(folder: Path) -> None:
         try:
-            _save_graph(servable.signature, folder)
+            _save_graph(_signatures(servable), folder)
         except tf.errors.OpError as error:
             raise OSError(error.message) from error
         write_json(folder / exports.METADATA, description)
@@ -72,6 +77,8 @@ def load_export(version: Path) -> Servable:
         owner=loaded,
         dtypes={name: spec.dtype for name, spec in signature.structured_input_signature[1].items()},
         metrics=description.get("metrics", {}),
+        label_options=description.get("label_options", {}),
+        source_digest=description.get("source_digest"),
     )
 
 
@@ -85,12 +92,34 @@ def _load_graph(version: Path) -> tf.Module:
         return tf.saved_model.load(str(link))
 
 
-def _save_graph(signature: tf.types.experimental.ConcreteFunction, folder: Path) -> None:
+def _signatures(servable: Servable) -> dict[str, Any]:
+    """An input has one type, so words for yes and no need a signature of their own."""
+    plain = servable.signature.get_concrete_function()
+    columns = servable.inputs.get("columns", ())
+    if not (names := [column["input"] for column in columns if column.get("yes_no")]):
+        return {_SIGNATURE: plain}
+
+    def classify(request: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        values, are_read = zip(*(served_truths(request[name]) for name in names), strict=True)
+        numbers = {n: tf.cast(v, servable.dtypes[n]) for n, v in zip(names, values, strict=True)}
+        reply, is_read = plain(request | numbers), tf.reduce_all(are_read, axis=0)
+        return {
+            "label": tf.where(is_read, reply["label"], ""),
+            "probabilities": tf.where(is_read[:, None], reply["probabilities"], math.nan),
+        }
+
+    (specs,) = servable.signature.input_signature
+    specs = specs | {name: tf.TensorSpec([None], tf.string, name) for name in names}
+    written = tf.function(classify, autograph=False).get_concrete_function(specs)
+    return {_SIGNATURE: plain, _AS_WRITTEN: written}
+
+
+def _save_graph(signatures: dict[str, Any], folder: Path) -> None:
     # Tracking the Keras model instead would also save a traced function for every layer.
     root = tf.Module()
-    root.weights = list(signature.variables)
+    root.weights = list(signatures[_SIGNATURE].variables)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(root, str(folder), {_SIGNATURE: signature}, options)
+    tf.saved_model.save(root, str(folder), signatures, options)
     _drop_xla_demands(folder / exports.GRAPH)
 
 

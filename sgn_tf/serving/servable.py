@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import tensorflow as tf
@@ -13,8 +14,10 @@ from sgn_tf._util.lazy import resolved
 from sgn_tf._util.validation import check_choice
 from sgn_tf.data.dataset import Label
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.options import ReadOptions
+from sgn_tf.data.options import LABEL_OPTIONS, ReadOptions
 from sgn_tf.kinds import KINDS
+from sgn_tf.kinds.tables.records import RecordReader
+from sgn_tf.runs.reading import Reading
 from sgn_tf.training.fitted import Fitted
 
 
@@ -22,7 +25,7 @@ from sgn_tf.training.fitted import Fitted
 class Servable:
     """A model that answers requests, whether it came from a run or from an export."""
 
-    signature: Callable[..., dict[str, tf.Tensor]]
+    signature: Any  # from a request to `label` and `probabilities`
     class_names: tuple[Label, ...]
     # The `kind` of input, with an array's `shape` or a table's `columns`.
     inputs: dict[str, Any]
@@ -30,6 +33,9 @@ class Servable:
     owner: object = None  # keeps the signature's variables alive
     dtypes: Mapping[str, tf.DType] = field(default_factory=dict)  # of the signature's inputs
     metrics: Mapping[str, Any] = field(default_factory=dict)  # of its run
+    label_options: Mapping[str, Any] = field(default_factory=dict)  # by which its run read labels
+    source_digest: str | None = None  # of the training data
+    fitted: Fitted | None = None  # unless it is an export
 
     @classmethod
     def of(cls, fitted: Fitted) -> Servable:
@@ -46,10 +52,28 @@ class Servable:
                 "probabilities": tf.where(is_unread[:, None], math.nan, probabilities),
             }
 
-        function = tf.function(classify, autograph=False).get_concrete_function(encoder.signature())
-        dtypes = {name: spec.dtype for name, spec in encoder.signature().items()}
-        served = encoder.served()
-        return cls(function, class_names, served, fitted.options, fitted, dtypes, fitted.metrics)
+        given = fitted.reading.options or {}
+        return cls(
+            tf.function(classify, input_signature=[encoder.signature()], autograph=False),
+            class_names,
+            encoder.served(),
+            fitted.options,
+            fitted=fitted,
+            dtypes={name: spec.dtype for name, spec in encoder.signature().items()},
+            metrics=fitted.metrics,
+            label_options={name: given[name] for name in LABEL_OPTIONS if name in given},
+            source_digest=fitted.reading.source_digest,
+        )
+
+    @property
+    def reading_of_cells(self) -> Reading:
+        if self.fitted:
+            return self.fitted.reading.of_cells
+        return replace(self.options.reading, schema=dict(self.options.schema or {}) or None)
+
+    @cached_property
+    def records(self) -> RecordReader | None:
+        return RecordReader(self.inputs["columns"]) if "columns" in self.inputs else None
 
     @property
     def class_weights(self) -> list[float] | None:

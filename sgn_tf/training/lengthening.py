@@ -44,7 +44,7 @@ def _reopen(run: RunDirectory, epochs: int, request: Request, data: Record) -> N
 
 def end_lengthening(run: RunDirectory, record: Record) -> None:
     if record.get(LENGTHENING):
-        discard(run.comparison)
+        discard(run.comparison, run.evaluation)
         if run.evidence.exists():
             write_text(run.outdated, "")
         run.write_record({name: value for name, value in record.items() if name != LENGTHENING})

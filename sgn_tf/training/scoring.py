@@ -1,4 +1,4 @@
-"""The last step of a run: its decision rule, and the figures of the model that is served."""
+"""The last step of a run: its decision rule, its figures, and the profile of its rows."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.profile import profile_of
 from sgn_tf.runs.directory import Record
 from sgn_tf.targets.classes.decision import choose_rule, decided
 from sgn_tf.targets.classes.metrics import class_metrics
@@ -28,10 +29,9 @@ def scored(fitted: Fitted, dataset: Dataset) -> Fitted:
     if optimize != "accuracy":
         if not held_out:
             log.warning(f"No rows were held out, so the rule for {optimize} is a rough one.")
-            held_out = [train.sample(_MOST_ROWS)]
-            found[held_out[0]] = fitted.probabilities(held_out[0].inputs)
-        probabilities = np.concatenate([found[split] for split in held_out])
-        labels = np.concatenate([split.labels for split in held_out])
+            train = train.sample(_MOST_ROWS)
+        probabilities = np.concatenate([*found.values()] or [fitted.probabilities(train.inputs)])
+        labels = np.concatenate([split.labels for split in held_out or [train]])
         metrics |= choose_rule(probabilities, labels, optimize)
     if weights := metrics["class_weights"]:
         predicted = set(decided(probabilities, weights).tolist())
@@ -42,4 +42,6 @@ def scored(fitted: Fitted, dataset: Dataset) -> Fitted:
             own = found[split] if split in found else fitted.probabilities(split.inputs)
             figures = class_metrics(own, decided(own, weights), split.labels, dataset.class_names)
             metrics |= {f"{name}_{key}": value for key, value in figures.items()}
+    unseen = np.concatenate([np.empty((0, dataset.num_classes)), *found.values()])
+    metrics["profile"] = profile_of(train.inputs, fitted.plan.architecture.encoder.served(), unseen)
     return replace(fitted, metrics=metrics)

@@ -1,13 +1,19 @@
 """The metrics and the decision rule."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
 from scipy.stats import binomtest
 from sklearn import metrics as sk
 
+from sgn_tf.noise.posterior import UNDECIDED
+from sgn_tf.review.rounds import Known
+from sgn_tf.review.spot_check import SpotCheck
 from sgn_tf.targets.classes.decision import choose_rule, decided
 from sgn_tf.targets.classes.metrics import class_metrics
+from sgn_tf.targets.classes.true_accuracy import true_accuracy
 
 
 def calibrated(rows=4000, strength=1.5, offset=-3.8, seed=0):
@@ -74,3 +80,19 @@ def test_neither_fault_makes_a_rare_class_common(fault):
     for optimize in (None, "f1"):
         weights = choose_rule(p, labels, optimize)["class_weights"]
         assert decided(p, weights).mean() < 1.3 * true.mean()
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_the_interval_holds_the_true_accuracy(noise):
+    rng, rows = np.random.default_rng(0), 2000
+    true = rng.integers(3, size=rows)
+    predicted, labels = ((true + (rng.random(rows) < rate)) % 3 for rate in (0.15, noise))
+    known = Known(labels, labels, np.full(rows, UNDECIDED), np.zeros(rows, bool))
+    found = []
+    for seed in range(100):
+        check = SpotCheck.draw(0.8 * (predicted != labels), known, seed)
+        count = partial(check.measure, np.isin(np.arange(rows), check.positions))
+        found.append(true_accuracy(predicted, labels, true, count))
+    (values, lows, highs), accuracy = np.array(found).T, np.mean(predicted == true)
+    assert np.mean((lows <= accuracy) & (accuracy <= highs)) >= 0.9 and np.mean(highs - lows) < 0.2
+    assert values.mean() == pytest.approx(accuracy, abs=0.01)

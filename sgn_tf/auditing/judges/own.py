@@ -16,7 +16,8 @@ _LEAST_PROBABILITY = 1e-6
 class GivenProbabilities:
     def judge(self, evidence: Evidence) -> Mapping[str, np.ndarray]:
         found = evidence.probabilities
-        return {} if found is None else _views("your probabilities", found)
+        name = "the model" if evidence.dataset.reading.model_classes else "your probabilities"
+        return {} if found is None else _views(name, found)
 
 
 class Estimator:

@@ -51,6 +51,14 @@ class Arrays(Inputs):
     def describe(self) -> str:
         return f"arrays of shape {self.example_shape}"
 
+    def measures(self, served: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """The mean of each feature of the last axis, by which the model standardises them."""
+        if not (mean := served.get("mean")):
+            return {}
+        values = self.values.reshape(len(self), -1, len(mean)).mean(axis=1)
+        scores = ((values - mean) / served["deviation"]).clip(-4, 4)
+        return {f"feature {at}": column for at, column in enumerate(scores.T)}
+
     def fingerprint(self) -> str:
         digest = hashlib.sha256(f"{self.values.dtype}{self.values.shape}".encode())
         digest.update(np.ascontiguousarray(self.values).data)

@@ -17,6 +17,7 @@ import numpy as np
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf.data.inputs import Answer, Ask, Inputs, Previews
+from sgn_tf.data.sketch import sketch_of
 from sgn_tf.kinds.arrays.inputs import Arrays, looks_like_picture
 from sgn_tf.kinds.images.pixels import as_shown, common_size, read_pixels
 from sgn_tf.kinds.images.scan import BLANK_SHARE, TO_SHOW, is_hidden, scan
@@ -63,6 +64,12 @@ class Images(Inputs):
 
     def describe(self) -> str:
         return "images"
+
+    def measures(self, served: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        sketch = sketch_of([self])
+        assert sketch and sketch.traits is not None
+        places = {"contrast": 0, "fine detail": 3, "colour": -2, "brightness": -1}
+        return {f"the pictures' {name}": sketch.traits[:, at] for name, at in places.items()}
 
     @staticmethod
     def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:

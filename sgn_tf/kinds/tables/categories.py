@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sgn_tf.data.words import FALSE, MISSING, TRUE
+
 
 def category_codes(cells: pd.Series, vocabulary: Sequence[str]) -> np.ndarray:
     """Each cell's place in `vocabulary`, or -1."""
@@ -38,6 +40,16 @@ def served_codes(values: Any, vocabulary: Sequence[str]) -> Any:
     exact = _looked_up(typed, dict(zip(spellings, places, strict=True)))
     loose = dict(compress(zip(lowered, places, strict=True), ignores_case))
     return tf.where(exact < 0, _looked_up(lower(typed), loose), exact) if loose else exact
+
+
+def served_truths(words: Any) -> tuple[Any, Any]:
+    """For a tensor of strings: 1, 0 or NaN for each, and whether it is a word for one of them."""
+    import tensorflow as tf
+
+    meanings = dict.fromkeys((*TRUE, "1"), 1.0) | dict.fromkeys((*FALSE, "0"), 0.0)
+    meanings |= dict.fromkeys(MISSING, np.nan)
+    codes = served_codes(words, list(meanings))
+    return tf.gather(list(meanings.values()), tf.maximum(codes, 0)), codes >= 0
 
 
 def _looked_up(keys: Any, table: dict[Any, int]) -> Any:

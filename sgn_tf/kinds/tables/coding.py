@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from sgn_tf._util.progress import log
+from sgn_tf.data.words import FALSE, TRUE
 from sgn_tf.kinds.tables.categories import category_codes
 from sgn_tf.kinds.tables.column_values import CATEGORY, NUMBER, kinds_of
 from sgn_tf.kinds.tables.identifiers import FEWEST_ROWS, is_identifier, may_identify
@@ -32,13 +33,14 @@ def fit_columns(table: Table) -> list[dict[str, Any]]:
     """Each column's `name` and `kind`, and how it is read.
 
     A category has its `vocabulary`. A number has a `centre`, a `scale` and `has_gaps`, and perhaps
-    a `spelling`, a `dtype` other than float32, and a date's `cycles`.
+    a `spelling`, a `dtype` other than float32, a date's `cycles`, and `yes_no` if it was in words.
     """
     columns, spelled, dates = [], table.schema, table.dates
     for name, kind in kinds_of(table.frame).items():
         values = table.frame[name]
         if kind == NUMBER:
             fitted = fit_number(values.to_numpy(), name in dates)
+            fitted |= {"yes_no": True} if _is_yes_or_no(table, name) else {}
         else:
             fitted = {"vocabulary": _vocabulary(values)}
         fitted |= {"spelling": spelled[name]} if spelled[name] != kind else {}
@@ -100,6 +102,14 @@ def matrix(frame: pd.DataFrame, columns: Columns) -> Any:
     if starts[-1] <= _MOST_DENSE_CATEGORIES:
         return np.hstack([inputs, one_hot.toarray()])
     return sparse.hstack([sparse.csr_array(inputs), one_hot], format="csr")
+
+
+def _is_yes_or_no(table: Table, name: str) -> bool:
+    """Whether a column of numbers was written in words."""
+    values = table.frame[name].dropna()
+    if table.shown is None or name not in table.shown or not values.isin((0, 1)).all():
+        return False
+    return any(str(cell).strip().lower() in TRUE + FALSE for cell in table.shown[name].unique())
 
 
 def _vocabulary(values: pd.Series) -> list[str]:

@@ -15,6 +15,7 @@ from sgn_tf.data.inputs import Answer, Ask, Inputs, Previews, Schema, in_batches
 from sgn_tf.data.previews import previews_of_frame
 from sgn_tf.kinds.tables.categories import category_codes
 from sgn_tf.kinds.tables.column_values import kinds_of
+from sgn_tf.kinds.tables.measures import measures_of
 from sgn_tf.kinds.tables.spelling import DATES, NUMBER, Spelling
 from sgn_tf.kinds.tables.unfamiliar import other_unit, warn_of_unfamiliar_cells
 
@@ -53,6 +54,9 @@ class Table(Inputs):
         shown = None if self.shown is None else rows(self.shown)
         return replace(self, frame=rows(self.frame), shown=shown)
 
+    def measures(self, served: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        return measures_of(self.frame, served["columns"])
+
     def describe(self) -> str:
         return "a table"
 
@@ -74,10 +78,12 @@ class Table(Inputs):
     @staticmethod
     def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:
         columns = served["columns"]
-        frame = frame_of(inputs, columns)
-        warn_of_unfamiliar_cells(frame, columns)
-        request = {column["input"]: _cells(frame[column["name"]], column) for column in columns}
-        return in_batches(ask, request, _ROWS_PER_REQUEST)
+        return in_batches(ask, request_of(frame_of(inputs, columns), columns), _ROWS_PER_REQUEST)
+
+
+def request_of(frame: pd.DataFrame, columns: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    warn_of_unfamiliar_cells(frame, columns)
+    return {column["input"]: _cells(frame[column["name"]], column) for column in columns}
 
 
 def frame_of(inputs: Inputs, columns: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from sgn_tf.kinds.tables.identifiers import fingerprint
 from sgn_tf.kinds.tables.spelling import DATES, NUMBER, Spelling
 
 # In units of a column's scale. This far out, another unit is likelier than a drift.
-_FAR = 20
+FAR = 20
 
 
 def warn_of_unfamiliar_cells(frame: pd.DataFrame, columns: Sequence[Mapping[str, Any]]) -> None:
@@ -37,7 +37,7 @@ def other_unit(frame: pd.DataFrame, columns: Sequence[Mapping[str, Any]]) -> str
 
 def _if_far(cells: pd.Series, column: Mapping[str, Any]) -> str:
     present = cells.dropna().to_numpy()
-    if len(present) and np.median(np.abs(present - column["centre"])) > _FAR * column["scale"]:
+    if len(present) and np.median(np.abs(present - column["centre"])) > FAR * column["scale"]:
         return (
             f"has values around {np.median(present):g}, but had values around "
             f"{column['centre']:g} in training. Check its unit or date format."

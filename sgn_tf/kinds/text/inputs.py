@@ -62,6 +62,15 @@ class Texts(Table):
     def texts(self) -> list[str]:
         return ["\n".join(row) for row in self.frame[list(self.text_columns)].to_numpy(object)]
 
+    def measures(self, served: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        texts = self.texts()
+        others = [1 - len(text.encode("ascii", "ignore")) / len(text or " ") for text in texts]
+        return {
+            "the texts' length": np.log1p(list(map(len, texts))),
+            "the share of characters outside ASCII": np.where(list(map(len, texts)), others, 0),
+            **super().measures(served),
+        }
+
     def other_columns(self) -> Table | None:
         frame = self.frame.drop(columns=list(self.text_columns))
         return Table(**_as_table(self) | {"frame": frame}) if frame.shape[1] else None

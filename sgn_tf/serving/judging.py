@@ -1,0 +1,118 @@
+"""Reads labelled rows for a model that has never seen them, and gets its answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sgn_tf._util.errors import SgnError, require, some
+from sgn_tf._util.progress import log
+from sgn_tf._util.validation import check_choice
+from sgn_tf.data.cell_text import find_column
+from sgn_tf.data.dataset import Column, Dataset, Examples
+from sgn_tf.data.labels import are_blank, label_texts, positions_in
+from sgn_tf.data.options import JUDGING_OPTIONS, ReadOptions
+from sgn_tf.data.unlabelled import set_unlabelled_aside
+from sgn_tf.formats.digests import source_digest
+from sgn_tf.formats.loading import read_dataset
+from sgn_tf.formats.memory import framed
+from sgn_tf.formats.sources import located, read_source
+from sgn_tf.runs.reading import Reading, deciding
+from sgn_tf.serving.client import probabilities
+from sgn_tf.serving.servable import Servable
+from sgn_tf.targets.classes.evaluation import Evaluation
+
+
+def evaluated(
+    model: Servable, data: Any, labels: Any, given: Mapping[str, Any], same_units: bool
+) -> Evaluation:
+    """By the clean labels, where there are any. `given` holds `JUDGING_OPTIONS`."""
+    if isinstance(data, Dataset):
+        rows = _test_rows(model, data, labels, given)
+    else:
+        options = ReadOptions.of(_options(model, given), reading=_reading(model))
+        source = read_source(data := located(framed(data, options.schema or ())), labels, options)
+        _require_named_columns(source.columns, given)
+        source = set_unlabelled_aside(source, options)
+        rows = source.test or source.train
+        if _has_seen(model, source_digest(data) if isinstance(data, Path) else None, len(rows)):
+            log.warning(f"The model was trained on {data}, so these figures are too good.")
+    named = rows.labels
+    if rows.clean_labels is not None:
+        named = np.where(are_blank(rows.clean_labels), named, rows.clean_labels)
+    positions = positions_in(model.class_names, named)
+    require((positions >= 0).any(), f"No label is one of {some(model.class_names, 10)}.")
+    if (is_unknown := positions < 0).any():
+        log.warning(
+            f"The model does not know the class of {is_unknown.sum():,} of the rows, which count "
+            f"as mistakes: {some(map(repr, dict.fromkeys(label_texts(named[is_unknown]))))}."
+        )
+    found = probabilities(model, rows.inputs, same_units)
+    return Evaluation(found, positions, model.class_names, model.class_weights)
+
+
+def rows_to_check(model: Servable, data: Any, labels: Any, given: Mapping[str, Any]) -> Dataset:
+    """A dataset whose `train` holds them, and whose classes are the model's."""
+    if isinstance(data, Dataset):
+        rows = _test_rows(model, data, labels, given)
+        positions = positions_in(model.class_names, rows.labels)
+        rows = replace(rows, labels=positions).take(np.flatnonzero(positions >= 0))
+        require(rows, f"No label is one of {some(model.class_names, 10)}.")
+        if skipped := len(positions) - len(rows):
+            log.warning(f"Skipped {skipped:,} rows of classes that the model does not know.")
+        return Dataset(rows, None, None, model.class_names, reading=_reading(model))
+    data = framed(data, model.options.schema or ())
+    fixed = {"validation_fraction": 0, "needs_features": False, "reading": _reading(model)}
+    dataset = read_dataset(data, labels, **_options(model, given), **fixed)
+    _require_named_columns(dataset.columns, given)
+    require(
+        not _has_seen(model, dataset.origin_digest, len(dataset.train)),
+        f"The model was trained on {dataset.origin}, and would repeat its wrong labels. To find "
+        "those, use `sgn audit` or sgn_tf.audit_labels.",
+    )
+    # The labels may have been found under another name than training's.
+    options = dict(dataset.options)
+    options["label_column"] = dataset.reading.column("label") or options["label_column"]
+    reading = replace(dataset.reading, options=deciding(options))
+    return replace(dataset, options=options, reading=reading)
+
+
+def _test_rows(model: Servable, data: Dataset, labels: Any, given: Mapping[str, Any]) -> Examples:
+    """With the user's own labels."""
+    unused = [n for n, value in {**given, "labels": labels}.items() if value is not None]
+    unused = [name for name in unused if name != "label_column"]  # which had a default
+    require(not unused, f"The dataset is already loaded, so {some(unused)} cannot apply.")
+    if (rows := (data := data.read_as(model.reading_of_cells)).test) is None:
+        raise SgnError("This dataset has no test split. Give the new data itself.")
+    names = np.array([*data.class_names, "(unknown in training)"], object)
+    return replace(rows, labels=names[rows.labels], clean_labels=None)
+
+
+def _options(model: Servable, given: Mapping[str, Any]) -> dict[str, Any]:
+    for name in given:
+        check_choice("option", name, JUDGING_OPTIONS)
+    own = {name: value for name, value in given.items() if value not in (None, [])}
+    return {"id_column": model.options.id_column, **model.label_options, **own}
+
+
+def _reading(model: Servable) -> Reading:
+    return replace(model.reading_of_cells, model_classes=list(model.class_names))
+
+
+def _require_named_columns(columns: tuple[Column, ...], given: Mapping[str, Any]) -> None:
+    """New data may lack a column of training's that is no feature, but none that is asked for."""
+    names = [column.name for column in columns]
+    for option, name in given.items():
+        if option.endswith("_column") and name not in (None, "label"):
+            role = option.replace("_", " ")
+            require(find_column(names, name), f"The data has no {role} {name!r}.")
+
+
+def _has_seen(model: Servable, digest: str | None, rows: int) -> bool:
+    """Whether these are the rows of the training file, and more than its test split."""
+    tested = model.metrics.get("test_rows", rows if "test_accuracy" in model.metrics else 0)
+    return digest is not None and digest == model.source_digest and rows > tested
