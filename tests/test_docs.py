@@ -52,6 +52,9 @@ def users_folder(tmp_path, monkeypatch):
         "label": np.array(["cat", "dog"])[kind],
     }
     pd.DataFrame(table).to_csv(tmp_path / "table.csv", index=False)
+    week = pd.DataFrame(table).assign(weight=rng.normal(3 * kind).round(2))
+    week.to_csv(tmp_path / "week.csv", index=False)
+    week["label"].rename("new_label").to_csv(tmp_path / "week-decisions.csv", index_label="row")
     monkeypatch.chdir(tmp_path)
     with patch.dict(METHODS), patch.dict(FORMATS), patch.dict(JUDGES):  # the examples add to them
         yield

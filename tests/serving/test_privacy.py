@@ -121,7 +121,7 @@ def test_the_export_of_an_older_run_leaves_out_its_rows(table, tmp_path, caplog,
     assert all(part in caplog.text for part in left_out)
 
     # The same search finds them where they are.
-    monkeypatch.setattr("sgn_tf.serving.saved_model.shareable", lambda fitted: (fitted, []))
+    monkeypatch.setattr("sgn_tf.serving.saved_model.shareable", lambda own, _: (own, []))
     version = export_model(older, tmp_path / "whole")
     assert rows_read_back(version, rows) == len(rows) and holds(version, IDENTIFIERS[0])
 
