@@ -121,7 +121,7 @@ def spelled_like(cells: Iterable[Any], labels: Iterable[Any]) -> dict[str, Any]:
     """A typed file's own value for each label, such as "1", 1 or ["1"], also for new `labels`."""
     own = {cell_text(label_cell(cell)).strip(): cell for cell in cells if cell is not None}
     are_lists = own and all(isinstance(cell, list) and len(cell) < 2 for cell in own.values())
-    return ({cell_text(label): [label] for label in labels} if are_lists else {}) | own
+    return ({cell_text(k): [k] for k in labels if np.isscalar(k)} if are_lists else {}) | own
 
 
 def with_spaces(sheet: Sheet, typed: Sheet) -> Sheet:

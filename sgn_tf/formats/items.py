@@ -30,7 +30,7 @@ def with_items(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, dict[str, Any
     if not label or not (who or FILE in sheet.frame):
         return sheet, {}
     sheet, found = sheet.with_frame(sheet.frame.copy(deep=False)), {}
-    unused = {label, who, *map(sheet.find, options.ignore_columns)}
+    unused = {label, who, *map(sheet.find, (options.split_column, *options.ignore_columns))}
     inputs = [name for name in input_columns(sheet) if name not in unused]
     if FILE in sheet.frame and (shared := _shared_items(sheet, options, inputs, unused)):
         log.info(f"The files in {sheet.name} label the same items, so each is an annotator's.")
@@ -84,10 +84,13 @@ def _shared_items(
     own = sheet.find(options.id_column) or next(filter(is_id, names), None)
     features = [name for name in names if name not in (*sheet.aside, own) and is_feature(name)]
     who = list(filter(None, [sheet.find(options.annotator_column)]))
+    split = [
+        name for name in sheet.added if name == options.split_column
+    ]  # ids start again in each
 
     def recurring(key: list[str]) -> int:
         """Lines beyond those that a table of few possible rows repeats within a file too."""
-        lines = pd.DataFrame({"item": _codes(sheet, key + who), "file": files.to_numpy()})
+        lines = pd.DataFrame({"item": _codes(sheet, key + who + split), "file": files.to_numpy()})
         within = int(lines.duplicated().sum())
         between = int(lines["item"].duplicated().sum()) - within
         return between if between > 5 * within else 0
@@ -97,8 +100,8 @@ def _shared_items(
     key = next((key for key in keys if key and recurring(key)), keys[-1])
     alone = recurring(key) if key else 0
     if own and 2 * recurring([own, *key]) > alone:
-        return own, [own, *key]
-    return (own, key) if alone >= _LEAST_OVERLAP * len(files) else None
+        return own, [own, *key, *split]
+    return (own, key + split) if alone >= _LEAST_OVERLAP * len(files) else None
 
 
 def _codes(sheet: Sheet, key: list[str]) -> np.ndarray:

@@ -23,7 +23,14 @@ from sgn_tf.formats.json_records import JsonArray, JsonLines, frame_of, records_
 from sgn_tf.formats.limits import require_few_cells, require_within_limit, unpacked_size
 from sgn_tf.formats.manifests import find_manifest
 from sgn_tf.formats.parquet import Parquet
-from sgn_tf.formats.parts import LISTS, contents_of, partitions_in, split_in, table_name
+from sgn_tf.formats.parts import (
+    LISTS,
+    annotator_in,
+    contents_of,
+    partitions_in,
+    split_in,
+    table_name,
+)
 from sgn_tf.formats.sheet import FILE, Sheet
 from sgn_tf.formats.sheets import TEXT_COPIES, SheetFormat
 from sgn_tf.formats.sources import format_of
@@ -71,16 +78,16 @@ class Joined(SheetFormat):
         if any(name.lower().endswith(SUFFIXES) for name in examples):
             for name, part in parts.items():
                 _find_images(part, path, name, bool(named), options)
-        if is_asked:
-            _require_one_table(path, parts, splits, options)
+        refusal = _require_one_table(path, parts, splits, options) if is_asked else ""
         sheet = _joined(path, parts)
+        sheet.unless_votes = refusal
         sizes = [len(part.frame) for part in parts.values()]
         added = pd.DataFrame([partitions_in(name) for name in parts], dtype=TEXT).fillna("")
-        if len({splits.get(name) for name in parts}) > 1:
+        if (kinds := len({splits.get(name) for name in parts})) > 1:
             name = sheet.implied["split_column"] = "file split" if sheet.find("split") else "split"
             added[name] = [splits[name] for name in parts]
-        elif len(parts) > 1 and not (named or options.reading.literal):
-            added[FILE] = [name.rpartition(".")[0] or name for name in parts]
+        if len(parts) > kinds and not options.reading.literal:
+            added[FILE] = list(map(annotator_in, parts))
             sheet.aside[FILE] = "names the file"
         sheet.added = [name for name in added if not sheet.find(name)]
         for name in sheet.added:
@@ -190,7 +197,9 @@ def _find_images(
 
 def _require_one_table(
     folder: Path, parts: dict[str, Sheet], splits: dict[str, str | None], options: ReadOptions
-) -> None:
+) -> str:
+    """Gives the refusal that holds unless the files turn out to label the same items."""
+
     def several(names: Any, cause: str = "") -> str:
         return f"{folder} holds several tables{cause}: {some(sorted(names))}. {_ADVICE}"
 
@@ -201,35 +210,38 @@ def _require_one_table(
     narrowest = min(map(columns, parts.values()), key=len)
     fit = (2 * len(columns(part) & narrowest) > len(narrowest) for part in parts.values())
     require(all(fit) or not narrowest, several(parts, ", whose columns differ"))
-    if any(splits.values()):
-        for split in SPLITS:
-            tables = {table_name(name) for name in parts if splits[name] == split}
-            require(len(tables) < 2, several(tables))
-        # Other files may describe the data, but none with labelled rows is lost unasked.
-        for name in (name for name, split in splits.items() if not split):
-            with suppress(SgnError):
-                other = _sheet(folder / name, options)
-                is_labelled = (own := other.find(label)) and other.texts(own).any()
-                if is_labelled and columns(first) <= columns(other):
-                    break
-        else:
-            return
-        raise SgnError(f"{name} in {folder} has labelled rows, but names no split. {_ADVICE}")
-    tables = {table_name(name) for name in parts}
+    # Other files may describe the data, but none with labelled rows is lost unasked.
+    for name in (name for name, split in splits.items() if not split and any(splits.values())):
+        is_lost = False
+        with suppress(SgnError):
+            other = _sheet(folder / name, options)
+            is_labelled = (own := other.find(label)) and other.texts(own).any()
+            is_lost = bool(is_labelled) and columns(first) <= columns(other)
+        require(not is_lost, f"{name} in {folder} has labelled rows, but names no split. {_ADVICE}")
+    refusal = ""
+    for split in dict.fromkeys(splits[name] for name in parts):
+        rivals = {name: part for name, part in parts.items() if splits[name] == split}
+        if len(tables := set(map(table_name, rivals))) > 1:
+            if cause := _difference(rivals, label):
+                raise SgnError(several(rivals, cause))
+            refusal = refusal or (several(tables) if split else "")
+    return refusal
+
+
+def _difference(parts: dict[str, Sheet], label: str) -> str:
+    """What shows that these files have labels of different kinds."""
     labels = {n: part.label_texts(own) for n, part in parts.items() if (own := part.find(label))}
-    if len(tables) > 1 and labels:
-        require(len(labels) == len(parts), several(parts, ", and only some have labels"))
-        counts = pd.DataFrame({n: cells[cells != ""].value_counts() for n, cells in labels.items()})
-        counts = counts.fillna(0).astype(float).loc[:, lambda counts: (counts > 0).sum() > 1]
-        # Annotators have about as many rows each, and one may well shun a class.
-        shares = counts.sum(axis="columns") / max(counts.sum().sum(), 1)
-        missed = (counts == 0).mul(shares, axis="index") * counts.sum()
-        is_even = len({len(part.frame) for part in parts.values()}) == 1
-        is_shared = (counts > 0).all(axis="columns").any()
-        require(
-            (is_even and is_shared) or not (missed > _MOST_ROWS_MISSED).any(axis=None),
-            several(parts, ", whose classes differ"),
-        )
+    if len(labels) < len(parts):
+        return ", and only some have labels" if labels else ""
+    counts = pd.DataFrame({n: cells[cells != ""].value_counts() for n, cells in labels.items()})
+    counts = counts.fillna(0).astype(float).loc[:, lambda counts: (counts > 0).sum() > 1]
+    # Annotators have about as many rows each, and one may well shun a class.
+    shares = counts.sum(axis="columns") / max(counts.sum().sum(), 1)
+    missed = (counts == 0).mul(shares, axis="index") * counts.sum()
+    is_even = len({len(part.frame) for part in parts.values()}) == 1
+    is_shared = (counts > 0).all(axis="columns").any()
+    is_alike = (is_even and is_shared) or not (missed > _MOST_ROWS_MISSED).any(axis=None)
+    return "" if is_alike else ", whose classes differ"
 
 
 def _joined(folder: Path, parts: dict[str, Sheet]) -> Sheet:

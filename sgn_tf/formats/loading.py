@@ -167,9 +167,8 @@ def _read(data: Any, labels: Any, test_data: Any, options: ReadOptions) -> Sourc
         return read_source(data, None, replace(options, test_data=test_data))
     require(data is not None, "No data was given.")
     require(options.label_file is None, "label_file only goes with a layout.")
-    if not options.reading.verbatim:
-        is_pair = isinstance(data, tuple) and len(data) == 2
-        data, labels = (data[0], unmasked(data[1])) if is_pair else data, unmasked(labels)
+    is_pair = isinstance(data, tuple) and len(data) == 2
+    data, labels = (data[0], unmasked(data[1])) if is_pair else data, unmasked(labels)
     source = read_source(data, labels, options)
     if test_data is None:
         return source

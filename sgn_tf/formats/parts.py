@@ -80,6 +80,14 @@ def split_in(path: str) -> str | None:
     return None
 
 
+def annotator_in(path: str) -> str:
+    """The path without its split: ann for ann/train.csv, train/ann.csv and ann_train.csv."""
+    stem = path.removesuffix(".gz").rpartition(".")[0] or path
+    words = re.split(r"([\W_]+|(?<=[a-z])(?=[A-Z]))", stem)
+    kept = [word for word in words if "=" in stem or not split_of(word)]
+    return "".join(kept).strip("/_-. ") or stem
+
+
 def partitions_in(path: str) -> dict[str, str]:
     """The columns that Spark and Arrow keep in the names of folders, such as year=2024."""
     pairs = (map(unquote, name.split("=", 1)) for name in path.split("/")[:-1] if "=" in name)

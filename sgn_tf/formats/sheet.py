@@ -48,6 +48,7 @@ class Sheet:
         self.one_hot: list[str] = []  # from which the label column was made
         self.parts: list[Path] = []  # the files, if it joins several
         self.added: list[str] = []  # the columns that their names gave
+        self.unless_votes = ""  # a refusal of the files, unless they label the same items
         self.gold: np.ndarray | None = None  # each line's known answer, which outranks the votes
 
     def with_frame(self, frame: pd.DataFrame) -> Sheet:

@@ -136,6 +136,7 @@ def _understood(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, ReadOptions,
     else:
         add_label_column(sheet, options)
     sheet, found = with_items(sheet, options := sheet.settled(options))
+    require(not sheet.unless_votes or found.get("annotator_column") == FILE, sheet.unless_votes)
     return sheet, replace(options, **found), tool
 
 

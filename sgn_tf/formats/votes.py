@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,18 +99,25 @@ def _wide(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, _Cast]:
     return sheet.with_frame(frame.drop(columns=names)), cast
 
 
+def listed(cell: Any) -> list[Any]:
+    """A list, also as JSON, Python or NumPy print it, or as a person types it."""
+    if pd.api.types.is_list_like(cell):
+        return list(cell)
+    if not (text := "" if pd.isna(cell) else cell_text(cell).strip()).startswith("["):
+        return re.split("[,;|]", text) if text else []
+    for parse in (json.loads, ast.literal_eval) if "," in text or "\\" in text else ():
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return list(parse(text))
+    found = re.findall(r"""'([^']*)'|"([^"]*)"|([^][\s,]+)""", text)
+    return [a or b or re.sub("^(None|null|nan)$", "", bare) for a, b, bare in found]
+
+
 def _votes_in(cell: Any) -> Iterable[tuple[str, str]]:
     """Each annotator and label. Where the annotators have no names, their place stands in."""
-    if not pd.api.types.is_list_like(cell):
-        text = cell_text(cell).strip()
-        require("{" not in text, f"The votes {text[:60]} are objects. Save them as JSON.")
-        if text.startswith("["):  # as JSON, Python and NumPy print a list
-            found = re.findall(r"""'([^']*)'|"([^"]*)"|([^][\s,]+)""", text)
-            cell = [a or b or re.sub("^(None|null|nan)$", "", bare) for a, b, bare in found]
-        else:
-            cell = re.split("[,;|]", text)
+    is_object = isinstance(cell, str) and cell.lstrip().startswith("{")
+    require(not is_object, f"The votes {str(cell)[:60]} are an object, and no list.")
     chosen: dict[str, str] = {}
-    for place, vote in enumerate(cell, 1):
+    for place, vote in enumerate(listed(cell), 1):
         record = vote if isinstance(vote, dict) else {"label": vote}
         require("label" in record, f"A vote has no 'label', but only {some(map(repr, record))}.")
         who = next((record[key] for key in _VOTERS if key in record), f"vote {place}")

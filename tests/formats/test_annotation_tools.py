@@ -65,6 +65,27 @@ def toloka(row, text, label):
 
 
 def labelbox(row, text, label):
+    answer = {"name": "Pet", "value": "pet", "radio_answer": {"name": label, "value": label}}
+    remark = {"name": "Why", "value": "why", "text_answer": {"content": f"a {label}"}}
+    given = {
+        "label_details": {"created_by": "ann@example.org"},
+        "annotations": {"objects": [], "classifications": [answer, remark]},
+    }
+    details = {"workflow_status": "DONE" if row else "IN_REWORK", "priority": row % 5}
+    return {
+        "data_row": {"id": f"c{row}", "global_key": f"key {row % 5}", "row_data": text},
+        "media_attributes": {"mime_type": "text/plain"},
+        "projects": {"cl7": {"name": "Pets", "labels": [given], "project_details": details}},
+    }
+
+
+def labelbox_json(row, text, label):
+    answer = {"title": "Pet", "value": "pet", "answer": {"title": label, "value": label}}
+    given = {"objects": [], "classifications": [answer] * bool(row), "relationships": []}
+    return labelbox_csv(row, text, label) | {"Label": given, "Skipped": not row}
+
+
+def labelbox_csv(row, text, label):
     answer = json.dumps({"pet": label}) if row else "Skip"
     own = {"Created By": "AB"[row % 2], "Seconds to Label": row % 5}
     return {"ID": f"c{row}", "Labeled Data": text, "Label": answer, **own}
@@ -82,6 +103,17 @@ def argilla(row, text, label):
     }
 
 
+def argilla_nested(row, text, label):
+    return {
+        "id": f"r{row}",
+        "fields": {"text": text},
+        "metadata": {},
+        "suggestions": {"pet": {"value": CLASSES[row // 4], "score": row % 5 / 5, "agent": "m"}},
+        "responses": {"pet": [{"value": label, "user_id": "u"}]} if row else {},
+        "_server_id": f"s{row}",
+    }
+
+
 def records(tool):
     return [tool(*line) for line in zip(range(12), TEXTS, LABELS, strict=True)]
 
@@ -96,7 +128,9 @@ def read_back(path):
 
 
 AS_JSON = (prodigy, prodigy_choice, doccano, early_doccano, ground_truth, argilla)
-EXPORTS = [(tool, ".jsonl") for tool in AS_JSON] + [(t, ".csv") for t in (mturk, toloka, labelbox)]
+AS_JSON += (argilla_nested, labelbox, labelbox_json)
+EXPORTS = [(tool, ".jsonl") for tool in AS_JSON]
+EXPORTS += [(tool, ".csv") for tool in (mturk, toloka, labelbox_csv, argilla)]
 
 
 @pytest.mark.parametrize(("tool", "suffix"), EXPORTS)
@@ -136,6 +170,25 @@ def test_rejected_work_is_no_vote_but_stays_in_the_copy(tmp_path):
         ["B", "cat"]
     ]
     assert copy.query("HITId == 'H2'")["Answer.pet.label"].tolist() == ["dog", "dog", "ёж"]
+
+
+def test_a_question_is_chosen_by_its_name(tmp_path):
+    lines = records(argilla_nested)
+    for line in lines:
+        line["responses"]["size"] = [{"value": len(line["id"]), "user_id": "u"}]
+    with pytest.raises(SgnError, match=r"'size', 'pet'.*--label-column"):
+        load(export := saved(tmp_path, lines))
+    data = load(export, label_column="pet")
+    assert (labels(data), list(data.train.inputs.frame)) == (LABELS[1:], ["fields.text"])
+
+
+@pytest.mark.parametrize("tool", [labelbox, labelbox_json])
+def test_labelboxs_images_are_found_by_the_names_that_they_had(tmp_path, tool):
+    samples.write_pictures(tmp_path / "pictures")
+    lines = [tool(row, f"https://example.org/a%2F{row}f?key=1", k) for row, k in enumerate(LABELS)]
+    for line, name in zip(lines, samples.NAMES, strict=True):
+        line.get("data_row", line)["external_id" if tool is labelbox else "External ID"] = name
+    assert samples.shades(load(saved(tmp_path, lines)).train) == list(range(1, 12))
 
 
 def test_a_known_answer_outranks_the_votes(tmp_path):

@@ -76,6 +76,27 @@ def test_a_file_per_annotator(tmp_path, suffix, has_ids):
         corrected(root, "data/copy.csv", {})
 
 
+@pytest.mark.parametrize(
+    "name", ["{who}/{split}.csv", "{split}/{who}.jsonl", "{who}_{split}.csv", "{split}-{who}.csv"]
+)
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_a_file_per_annotator_and_split(tmp_path, name, has_ids):
+    root, voters = tmp_path / "data", ("ann", "rater1", "rater2")
+    for split, rows in SPLITS.items():
+        rows = rows.assign(id=range(len(rows))) if has_ids else rows
+        for who in voters[split == "dev" :]:
+            own = rows.assign(label=["dog", *rows["label"][1:]]) if who == "ann" else rows
+            save(own, root / name.format(who=who, split=split))
+    expected = [{"text": rows["text"].tolist()} for rows in SPLITS.values()]
+    data = load(root)
+    assert (texts(data), labels(data), labels(data, "test")) == (expected, LABELS[:6], LABELS[9:])
+    assert data.train.votes[0] == tuple(zip(voters, ["dog", "cat", "cat"], strict=True))
+    assert [who for who, _ in data.validation.votes[0]] == list(voters[1:])
+    copy, options = corrected(root, "copy.csv", {1: 0})
+    assert labels(again := load(copy, **options))[:2] == ["cat", "cat"]
+    assert [part["text"] for part in texts(again)] == [part["text"] for part in expected]
+
+
 def test_batches_are_no_annotators_though_their_ids_or_rows_recur(tmp_path):
     for name, rows in (("may", FRAME[:6]), ("june", FRAME[6:])):
         save(rows.assign(id=range(6)), tmp_path / "texts" / f"{name}.csv")
@@ -112,7 +133,10 @@ def test_evaluation_shards_count_but_not_for_an_earlier_run(tmp_path):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"sst2_train": FRAME, "sst5_train": FRAME}, "several tables: sst2_train, sst5_train"),
+        (
+            {"sst2_train": FRAME[:6], "sst5_train": FRAME[6:]},
+            "several tables: sst2_train, sst5_train",
+        ),
         ({"train": FRAME[:6], "extra": FRAME[6:]}, "extra.parquet .* names no split"),
         ({"pets": FRAME, "plants": samples.TABLE}, "columns differ"),
         ({"pets": FRAME, "more": FRAME[["text"]]}, "only some have labels"),

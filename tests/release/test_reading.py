@@ -151,6 +151,12 @@ def test_the_first_releases_folders_and_tables_of_file_names_stay_what_they_were
     assert list(data.train.inputs.frame) == ["size"]
 
 
+def test_the_first_releases_floats_for_integers_with_gaps_stay_its_classes():
+    labels = pd.Series([1, 2, None] * 4, dtype="Int64")
+    data = as_first_read((np.arange(12.0)[:, None], labels), [1.0, 2.0])
+    assert ascii(data.class_names) == "(1.0, 2.0)" and len(data.unlabelled) == 4
+
+
 def test_the_first_release_split_copies_apart():
     values, labels = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 2
     doubled = as_first_read((np.tile(values[:100], (2, 1)), labels), [0, 1])

@@ -10,5 +10,6 @@ TOOLS: PartTable = {
     "toloka": "sgn_tf.formats.tools.crowds:Toloka",
     "ground truth": "sgn_tf.formats.tools.ground_truth:GroundTruth",
     "labelbox": "sgn_tf.formats.tools.labelbox:Labelbox",
+    "early labelbox": "sgn_tf.formats.tools.labelbox:EarlyLabelbox",
     "argilla": "sgn_tf.formats.tools.argilla:Argilla",
 }

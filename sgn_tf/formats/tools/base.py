@@ -10,17 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from sgn_tf._util.errors import require, some
-from sgn_tf.data.cell_text import TEXT, as_text, cell_text, column_key
+from sgn_tf.data.cell_text import TEXT, as_text, cell_text, column_key, find_column
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.copies import Edits
 from sgn_tf.formats.sheet import FILE, Sheet
 
 Save = Callable[[Sheet, Edits], None]
 
+Ballot = dict[str, Any]  # each annotator's class, or list of classes
 CONFIRMED = "is_ground_truth"
+_VOTES = "(votes)"
 
 
 class Tool:
@@ -131,6 +134,31 @@ class Tool:
         return joined
 
 
+class VotesInCells(Tool):
+    """A tool whose export has a line for each item, with everyone's answers to every question."""
+
+    answer = ""
+
+    def questions(self) -> dict[str, list[Ballot]]:
+        """For each question, a ballot for each line."""
+        raise NotImplementedError
+
+    def prepare(self) -> None:
+        if (options := self.options).purpose == "predicting":
+            return
+        questions = self.questions()
+        require(questions, f"No annotation in {self.sheet.name} is a choice of class.")
+        votes = next(filter(None, map(self.sheet.find, options.vote_columns)), _VOTES)
+        names = (*votes.split("."), *options.label_column.split("."))  # such as pet.responses
+        named = [found for name in names if (found := find_column(questions, name))]
+        self.question = self.only(named[:1] or list(questions))
+        self.sheet.implied["vote_columns"] = [votes]
+        self.sheet.frame[votes] = pd.Series(
+            [{"user": who, "label": self._one_class(cell)} for who, cell in ballot.items()]
+            for ballot in questions[self.question]
+        )
+
+
 def parsed(cell: Any) -> Any:
     """A list or object that a CSV file holds as JSON."""
     if isinstance(cell, str) and cell.startswith(("[", "{")):
@@ -140,4 +168,6 @@ def parsed(cell: Any) -> Any:
 
 
 def objects(cell: Any) -> list[dict[str, Any]]:
-    return [part for part in cell if isinstance(part, dict)] if isinstance(cell, list) else []
+    cell = parsed(cell)
+    is_list = isinstance(cell, list | np.ndarray)
+    return [part for part in cell if isinstance(part, dict)] if is_list else []
