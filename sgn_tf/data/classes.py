@@ -19,7 +19,7 @@ from sgn_tf.data.words import MISSING, NO_LABEL
 _LONGEST_LABEL = 1000
 _LOW_MARKS, _HIGH_MARKS = (-1, -9, -99, -100, -999, -9999), (99, 255, 999, 9999)
 _LIST_MARK = r"\s*[,;|#\n]\s*"
-_JOINTS = (_LIST_MARK, r"\s*[/+&]\s*|\s+and\s+", r"\s+")
+_JOINTS = (_LIST_MARK, r"\s*[/+&]\s*|\s+(?:and|or|-)\s+", r"\s+")
 _FEW_NUMBERS = 20  # as half stars are
 _FEW_ROWS = 5
 _AS_CLASSES = "If each different label is a class, give --target class."
@@ -89,6 +89,7 @@ def _number(text: str) -> float:
 
 def _marks_of_none(texts: Sequence[str]) -> list[str]:
     marks = [t for t in texts if t.strip().lower() in MISSING or re.fullmatch(NO_LABEL, t.lower())]
+    marks += [text for text in texts if re.fullmatch(r"_+|\[\]|\{\}|\(\)", text)]
     if numbers := sorted((_number(text), text) for text in texts if NUMBER.fullmatch(text)):
         (lowest, name), *above = numbers
         if lowest in _LOW_MARKS and all(value >= 0 for value, _ in above):
@@ -117,11 +118,14 @@ def _joined(texts: Sequence[str]) -> list[str]:
     # Among half stars, 1,5 is no list.
     if all(re.fullmatch("-?[0-9]+(,[05]0?)?", text) for text in texts):
         return []
-    return [text for text in texts if is_joined(bare[text])]
+    return [text for text in texts if is_joined(bare[text]) or re.match(r"\{.*:.*,.*:", text)]
 
 
 def _are_measurements(texts: Sequence[str], counts: np.ndarray) -> bool:
     """Many numbers are classes if they count from 0 or 1, or are codes that each recur."""
+    bare = [re.sub(r"^[$€£¥₹]\s*|\s*[%$€£¥₹]$", "", text) for text in texts]
+    if bare != texts and len(texts) > _FEW_NUMBERS:
+        return all(re.fullmatch(r"-?\d[\d.,]*", text) for text in bare)
     if not all(NUMBER.fullmatch(text) and not re.match("0[0-9]", text) for text in texts):
         return False
     numbers = np.array(list(map(_number, texts)))

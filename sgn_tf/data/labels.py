@@ -6,7 +6,8 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Label
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.data.words import FALSE, TRUE
 
 NUMBER = re.compile(r"[+-]?\d{1,300}([.,]\d*)?([eE][+-]?\d+)?")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,299}")
 # As a and A, Co and CO, or the sections 1.1 and 1.10.
 _MAY_DIFFER = re.compile(r"[^\W\d]{1,2}|.*\d[.,](?:\d*[1-9]\d*0|000+)")
+_QUOTED = re.compile(r"""\[?b?(['"])([^'"]+)\1\]?""")  # as a program printed it
+_TRUTHS = dict.fromkeys((*TRUE, "1"), "1") | dict.fromkeys((*FALSE, "0"), "0")
 MOST_CLASSES = 10_000
 
 
@@ -96,9 +100,9 @@ def find_classes(
                 by_text[str(value)] = value
                 rows[str(value)] += count
     if options and options.merges_spellings:
-        alike = defaultdict(list)
+        alike, are_truths = defaultdict(list), all(spelling_key(t) in _TRUTHS for t in rows)
         for text in sorted(rows, key=lambda text: (-rows[text], len(text), text)):
-            alike[spelling_key(text)].append(text)
+            alike[_loose_key(text, are_truths)].append(text)
         _report_spellings([group for group in alike.values() if len(group) > 1], options)
         by_text = {first: by_text[first] for first, *_ in alike.values()}
     return tuple(sorted(by_text.values(), key=natural_order))
@@ -110,11 +114,13 @@ def positions_in(
     """Where each label stands in `class_names`, by its text form, or -1."""
     values, inverse = _distinct(labels)
     found = np.full(len(values), -1, np.int64)
-    for key in (str, _respelled, spelling_key) if merges_spellings else (str, _respelled):
+    for key in (
+        (str, _respelled, spelling_key, _loose_key) if merges_spellings else (str, _respelled)
+    ):
         if not (unknown := [at for at in np.flatnonzero(found < 0) if values[at] is not None]):
             break
         places = {key(str(name)): position for position, name in enumerate(class_names)}
-        if key is not spelling_key or len(places) == len(class_names):
+        if key in (str, _respelled) or len(places) == len(class_names):
             found[unknown] = [places.get(key(str(values[at])), -1) for at in unknown]
     return found[inverse]
 
@@ -130,10 +136,21 @@ def natural_order(value: Label) -> tuple:
 
 def spelling_key(label: str) -> str:
     """The same for labels that differ in case, in what joins their words, or in idle zeros."""
-    text = unicodedata.normalize("NFKC", label).casefold().strip()
+    text = re.sub("[\u200b\u200e\u200f\ufeff]", "", unicodedata.normalize("NFKC", label))
+    text = text.casefold().strip()
+    if quoted := _QUOTED.fullmatch(text):
+        text = quoted[2]
     if number := re.fullmatch(r"(?:\+|(-))?0*([0-9]+)(?:[.,]([0-9]*?)0*)?", text):
         return f"{number[1] or ''}{number[2]}.{number[3] or ''}".removesuffix(".")
-    return re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\d)[\s_-]+(?=[^\W\d])|(?<=\w)\.\Z", "", text)
+    return re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\d)[\s_-]+(?=[^\W\d])|(?<=\w)[.,;]\Z", "", text)
+
+
+def _loose_key(label: str, are_truths: bool) -> str:
+    """Also evens out what may matter: accents, a plural, a question mark, and y for yes."""
+    if (key := spelling_key(label)) in _TRUTHS:
+        return _TRUTHS[key] if are_truths else key
+    bare = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", key))
+    return re.sub(r"(?<=[a-z]{3})(s|s?\s*\?+)\Z", "", bare)
 
 
 def _report_spellings(groups: list[list[str]], options: ReadOptions) -> None:
@@ -141,9 +158,12 @@ def _report_spellings(groups: list[list[str]], options: ReadOptions) -> None:
         return group[0].lower() in ("no", "ok") or not any(map(_MAY_DIFFER.fullmatch, group))
 
     if groups:
-        cited = some(" and ".join(map(repr, group)) for group in groups)
+        loose = [group for group in groups if len(set(map(spelling_key, group))) > 1]
+        cited = some(" and ".join(map(repr, group)) for group in loose or groups)
         require(
-            any(map(is_plain, groups)) or options.label_spellings or not options.asks,
+            (not loose and any(map(is_plain, groups)))
+            or options.label_spellings
+            or not options.asks,
             f"The labels {cited} may be spellings of one class. If they are, give "
             "--label-spellings merge. If they are different classes, give --label-spellings keep.",
         )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sgn_tf._util.errors import require
 from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import as_text, tidied
 from sgn_tf.data.options import ReadOptions
@@ -18,6 +20,10 @@ from sgn_tf.kinds.text.recognition import looks_like_text
 
 # Without ids, a smaller share of recurring lines are duplicates, which the audit reports.
 _LEAST_OVERLAP = 0.1
+_MOST_UNANIMOUS_VOTES = 100
+_VERSION = re.compile(
+    r"(?i)(?<![a-z])(copy|backup|old|v\d+|clean(ed)?|corrected|fixed|noisy|sample|small)(?![a-z])"
+)
 _SHARD = re.compile(r"part-\d|\d-of-\d|=")
 
 
@@ -30,6 +36,8 @@ def with_items(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, dict[str, Any
     if not label or not (who or FILE in sheet.frame):
         return sheet, {}
     sheet, found = sheet.with_frame(sheet.frame.copy(deep=False)), {}
+    if is_confirmed := who == FILE:
+        who, options = None, replace(options, annotator_column=None)
     unused = {label, who, *map(sheet.find, (options.split_column, *options.ignore_columns))}
     inputs = [name for name in input_columns(sheet) if name not in unused]
     if FILE in sheet.frame and (shared := _shared_items(sheet, options, inputs, unused)):
@@ -37,6 +45,11 @@ def with_items(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, dict[str, Any
         if who:  # who may have the same number in each file
             sheet.frame[FILE] += " " + as_text(sheet.frame[who])
         found = {"annotator_column": FILE, "id_column": name_items(sheet, *shared)}
+        require(
+            is_confirmed or who or not options.asks or not _are_versions(sheet, label, shared[1]),
+            f"The files in {sheet.name} seem to be copies or versions of one table. Name the one "
+            f"that is meant. If each is an annotator's, give --annotator-column '{FILE}'.",
+        )
     elif who and not (named or sheet.path_column([label, who])) and inputs:
         found = {"id_column": name_items(sheet, None, inputs)}
     elif who and named in inputs and not names_image(sheet.texts(named)[0]):
@@ -102,6 +115,14 @@ def _shared_items(
     if own and 2 * recurring([own, *key]) > alone:
         return own, [own, *key, *split]
     return (own, key + split) if alone >= _LEAST_OVERLAP * len(files) else None
+
+
+def _are_versions(sheet: Sheet, label: str, key: list[str]) -> bool:
+    """As votes, copies would make every label look certain."""
+    votes = pd.DataFrame({"item": _codes(sheet, key), "label": sheet.label_texts(label)})
+    repeats = votes["item"].duplicated().sum()
+    is_unanimous = repeats >= _MOST_UNANIMOUS_VOTES and repeats == votes.duplicated().sum()
+    return is_unanimous or any(map(_VERSION.search, sheet.frame[FILE].unique()))
 
 
 def _codes(sheet: Sheet, key: list[str]) -> np.ndarray:

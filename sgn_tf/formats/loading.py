@@ -215,6 +215,11 @@ def _numbered(
                 raise SgnError(
                     f"The {name} labels ({strangers}) match none of the classes ({classes})."
                 )
+            require(
+                unknown.mean() <= 0.5 or options.target or not options.asks,
+                f"Most test labels ({strangers}) match none of the classes ({classes}). Mend them, "
+                "or give --target class if each is a class and counts as a mistake.",
+            )
             log.warning(
                 "%s test examples have labels that training lacks, and count as mistakes: %s.",
                 f"{unknown.sum():,}",

@@ -26,8 +26,10 @@ _KINDS = (
     "tab",
     "xlsx",
     "txt",
+    "arff",
 )
 _TABLE = re.compile(rf"(?i)(.+)\.({'|'.join(_KINDS)})(\.gz)?")
+_SPLIT_SUFFIX = re.compile(r"(?i).+\.(train|valid|dev|test)")  # as for fastText and LIBSVM
 _NO_DATA = re.compile(
     r"(?i)(_|~\$|readme|licen[cs]e|sample.?submission|dataset_(infos?|dict)\.|state\.json).*"
     r"|.*(decisions.*\.csv|\.md|\.py|\.ipynb|\.crc|\.ya?ml)"
@@ -53,6 +55,8 @@ def contents_of(paths: Sequence[str]) -> Contents:
             lists[folder] = min(lists.get(folder, name), name, key=LISTS.index)
         elif path.startswith(runs) or _NO_DATA.fullmatch(name):
             continue
+        elif _SPLIT_SUFFIX.fullmatch(name):
+            tables[path] = [(0, path)]
         elif (found := _TABLE.fullmatch(path)) and _is_table(found[1], found[2].lower()):
             tables.setdefault(found[1], []).append((_KINDS.index(found[2].lower()), path))
         else:

@@ -40,7 +40,9 @@ class _Cast(NamedTuple):
 def gathered(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, np.ndarray | None]:
     """A line for each item with the majority as its label, and each item's votes."""
     named = [name for name in (options.annotator_column, *options.vote_columns) if name]
-    is_plain_test = options.purpose == "testing" and not all(map(sheet.find, named))
+    is_plain_test = options.purpose == "testing" and not all(
+        sheet.find(name) or _inner(sheet, name) for name in named
+    )
     if not named or options.purpose == "predicting" or is_plain_test:
         return sheet, None
     require(
@@ -83,13 +85,19 @@ def items_in(sheet: Sheet, options: ReadOptions) -> tuple[str, np.ndarray]:
 
 
 def _wide(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, _Cast]:
-    names = [sheet.column(name, "vote column") for name in options.vote_columns]
+    names = [name for given in options.vote_columns for name in _vote_columns(sheet, given)]
     frame = _without_totals(sheet, names[0]).frame
     if len(names) == 1 and not options.reading.literal:
         cells = enumerate(frame[names[0]].astype(object).where(frame[names[0]].notna(), ""))
         votes = [(item, *vote) for item, cell in cells for vote in _votes_in(cell)]
         items, annotators, texts = np.array(votes, object).reshape(-1, 3).T
         cast = _Cast(items, annotators, pd.Series(texts, dtype=TEXT))
+        is_spaced = set(annotators) == {"vote 1"} and cast.cells.str.contains(r"\S \S").any()
+        require(
+            not (is_spaced and options.asks),
+            f"No cell of column {names[0]!r} has several votes. If spaces part them, put commas "
+            "there. If each is one label, name the column in --label-column instead.",
+        )
     else:
         # As text, since a column of whole numbers with gaps arrives as floats.
         columns = {name: _texts(sheet.with_frame(frame), name, options) for name in names}
@@ -99,23 +107,34 @@ def _wide(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, _Cast]:
     return sheet.with_frame(frame.drop(columns=names)), cast
 
 
+def _inner(sheet: Sheet, name: str) -> list[str]:
+    """Reading has made each key of an object a column."""
+    return [own for own in sheet.frame if own.startswith(f"{name}.")]
+
+
+def _vote_columns(sheet: Sheet, name: str) -> list[str]:
+    return (not sheet.find(name) and _inner(sheet, name)) or [sheet.column(name, "vote column")]
+
+
 def listed(cell: Any) -> list[Any]:
     """A list, also as JSON, Python or NumPy print it, or as a person types it."""
     if pd.api.types.is_list_like(cell):
         return list(cell)
-    if not (text := "" if pd.isna(cell) else cell_text(cell).strip()).startswith("["):
+    text = "" if pd.isna(cell) else cell_text(cell).strip()
+    if text[:1] + text[-1:] not in ("[]", "()", "{}"):
         return re.split("[,;|]", text) if text else []
-    for parse in (json.loads, ast.literal_eval) if "," in text or "\\" in text else ():
+    for parse in (json.loads, ast.literal_eval) if re.search(r"[,:\\]", text) else ():
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return list(parse(text))
-    found = re.findall(r"""'([^']*)'|"([^"]*)"|([^][\s,]+)""", text)
+            if isinstance(found := parse(text), dict):
+                return [{"user": who, "label": label} for who, label in found.items()]
+            if isinstance(found, list | tuple):  # a set would lose equal votes
+                return list(found)
+    found = re.findall(r"""'([^']*)'|"([^"]*)"|([^][\s,]+)""", text[1:-1])
     return [a or b or re.sub("^(None|null|nan)$", "", bare) for a, b, bare in found]
 
 
 def _votes_in(cell: Any) -> Iterable[tuple[str, str]]:
     """Each annotator and label. Where the annotators have no names, their place stands in."""
-    is_object = isinstance(cell, str) and cell.lstrip().startswith("{")
-    require(not is_object, f"The votes {str(cell)[:60]} are an object, and no list.")
     chosen: dict[str, str] = {}
     for place, vote in enumerate(listed(cell), 1):
         record = vote if isinstance(vote, dict) else {"label": vote}
@@ -160,7 +179,9 @@ def _long(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, _Cast]:
             codes, spellings = text.factorize()
             is_filled = np.asarray(spellings != "")[codes]
             lines = _first_lines(items, is_filled.astype(int))
-            if (differs := (codes != codes[lines][items]) & is_filled).any():
+            # An item's features may be given just once. Remarks are on few of the items.
+            is_remark = not options.reading.literal and is_filled[lines].mean() < 0.5
+            if (differs := (codes != codes[lines][items]) & (is_filled | is_remark)).any():
                 differing[name] = list(dict.fromkeys(names[differs]))
         columns[name] = values.iloc[lines].reset_index(drop=True)
     if sheet.gold is not None:

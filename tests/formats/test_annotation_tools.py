@@ -58,6 +58,11 @@ def mturk(row, text, label):
     return own | {"WorkTimeInSeconds": row % 5, "Input.text": text, **answers, "Reject": ""}
 
 
+def mturk_form(row, text, label):
+    own = {key: cell for key, cell in mturk(row, text, label).items() if "Answer" not in key}
+    return own | {"Answer.taskAnswers": json.dumps([{"pet": {k: k == label for k in CLASSES}}])}
+
+
 def toloka(row, text, label):
     status = "REJECTED" if row == 0 else "APPROVED"
     own = {"GOLDEN:pet": "", "ASSIGNMENT:worker_id": "AB"[row % 2], "ASSIGNMENT:status": status}
@@ -130,7 +135,7 @@ def read_back(path):
 AS_JSON = (prodigy, prodigy_choice, doccano, early_doccano, ground_truth, argilla)
 AS_JSON += (argilla_nested, labelbox, labelbox_json)
 EXPORTS = [(tool, ".jsonl") for tool in AS_JSON]
-EXPORTS += [(tool, ".csv") for tool in (mturk, toloka, labelbox_csv, argilla)]
+EXPORTS += [(tool, ".csv") for tool in (mturk, mturk_form, toloka, labelbox_csv, argilla)]
 
 
 @pytest.mark.parametrize(("tool", "suffix"), EXPORTS)

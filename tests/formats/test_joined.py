@@ -177,3 +177,42 @@ def test_splits_as_the_keys_of_one_file(tmp_path, orient):
     whole = {name: json.loads(rows.to_json(orient=orient)) for name, rows in SPLITS.items()}
     data = load(write(tmp_path / "a.json", json.dumps(whole)))
     assert (labels(data), labels(data, "test")) == (LABELS[:6], LABELS[9:])
+
+
+@pytest.mark.parametrize(("names", "copies"), [(("train", "train_small"), 1), (("a", "b"), 9)])
+def test_versions_of_a_table_are_no_annotators(tmp_path, names, copies):
+    frame = pd.concat([FRAME] * copies).assign(id=range(12 * copies))
+    for name in names:
+        save(frame, tmp_path / f"{name}.csv")
+    with pytest.raises(SgnError, match=r"versions of one table.*--annotator-column '\(file\)'"):
+        load(tmp_path)
+    assert list(map(len, load(tmp_path, annotator_column="(file)").train.votes)) == [2] * len(frame)
+
+
+def test_one_annotators_remarks_are_no_feature(tmp_path):
+    remarks = ["surely this is a cat", "and this a dog, I think"] + [""] * 10
+    save(FRAME.assign(remark=remarks), tmp_path / "ann.csv")
+    save(FRAME, tmp_path / "bob.csv")
+    assert texts(load(tmp_path)) == [{"text": TEXTS}]
+
+
+def test_splits_that_a_suffix_names(tmp_path):
+    for split, rows in SPLITS.items():
+        write(
+            tmp_path / f"pets.{split}", "".join(f"__label__{k} {t}\n" for t, k in rows.to_numpy())
+        )
+    assert texts(load(tmp_path)) == [{"text": rows["text"].tolist()} for rows in SPLITS.values()]
+
+
+@pytest.mark.parametrize(
+    "cell", ["('{0}', '{0}')", "{{{0},{0}}}", "{{'ann': '{0}', 'bob': '{0}'}}", "{0} {0}", dict]
+)
+def test_more_spellings_of_the_votes_in_a_cell(tmp_path, cell):
+    votes = [{"ann": k, "bob": k} if cell is dict else cell.format(k) for k in LABELS]
+    save(FRAME[["text"]].assign(votes=votes), path := tmp_path / "votes.jsonl")
+    if cell == "{0} {0}":
+        with pytest.raises(SgnError, match="put commas there"):
+            load(path, vote_columns="votes")
+    else:
+        data = load(path, vote_columns="votes")
+        assert [[k for _, k in cast] for cast in data.train.votes] == [[k, k] for k in LABELS]

@@ -219,3 +219,55 @@ def test_warnings_are_kept_without_folders_even_if_the_log_is_quiet(tmp_path, ca
     (warning,) = load_dataset(tmp_path / "t.csv").warnings
     assert warning.startswith("Column 'x' of t.csv should hold numbers")
     assert not caplog.text
+
+
+def pets(*others, rows=("cat", "dog") * 20):
+    given = [*rows, *others]
+    return pd.DataFrame({"size": np.random.default_rng(0).random(len(given)), "label": given})
+
+
+@pytest.mark.parametrize("spelling", ["cat\u200b", "'cat'", "['cat']", "b'cat'", "cat,"])
+def test_what_a_program_left_around_a_label_is_no_class(spelling):
+    assert load_dataset(pets(spelling)).class_names == ("cat", "dog")
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"), [("cat", "cats"), ("cafe", "café"), ("cat", "cat?"), ("yes", "Y")]
+)
+def test_spellings_that_may_matter_are_asked_about(usual, other):
+    frame = pets(other, rows=[usual, "no"] * 20)
+    with pytest.raises(SgnError, match="--label-spellings merge"):
+        load_dataset(frame)
+    data = load_dataset(frame, label_spellings="merge", validation_fraction=0)
+    assert (data.num_classes, data.class_names[data.train.labels[-1]]) == (2, usual)
+    assert load_dataset(frame, label_spellings="keep").num_classes == 3
+
+
+def test_letters_are_no_truth_values_among_other_classes():
+    assert load_dataset(pets(rows=list("ATYFN1") * 5)).num_classes == 6
+
+
+@pytest.mark.parametrize(
+    ("others", "cause"),
+    [
+        (["[]"], "may mean 'no label'"),
+        (["cat or dog"], "several labels"),
+        (['{"ann": "cat", "bob": "dog"}'], "several labels"),
+    ],
+)
+def test_more_labels_that_are_no_class(others, cause):
+    with pytest.raises(SgnError, match=cause):
+        load_dataset(pets(*others))
+
+
+@pytest.mark.parametrize("form", ["${}", "{} %"])
+def test_amounts_with_a_sign_are_no_classes(form):
+    with pytest.raises(SgnError, match="look like measurements"):
+        load_dataset(pets(rows=[form.format(row % 30) for row in range(300)]))
+
+
+def test_test_labels_that_are_mostly_strangers_stop_reading():
+    test = pets(rows=["cat", "owl", "eel"])
+    with pytest.raises(SgnError, match=r"Most test labels.*--target class"):
+        load_dataset(pets(), test_data=test)
+    assert load_dataset(pets(), test_data=test, target="class").test.labels.tolist() == [0, -1, -1]

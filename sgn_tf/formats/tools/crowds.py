@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from sgn_tf.data.cell_text import as_text
-from sgn_tf.formats.tools.base import CONFIRMED, Tool, parsed
+from sgn_tf.formats.cells import fields_of
+from sgn_tf.formats.tools.base import CONFIRMED, Tool, objects, parsed
 
 
 class _Crowd(Tool):
@@ -48,6 +50,22 @@ class MechanicalTurk(_Crowd):
 
     def wrote(self, keys: set[str]) -> bool:
         return {"hitid", "workerid"} <= keys and bool(self.answers())
+
+    def labels(self, name: str) -> Iterable[Any]:
+        """A form of Crowd HTML elements gives all its answers as one nested object."""
+        self._forms: dict[str, str] = {}
+        for cell, text in zip(super().labels(name), self.sheet.texts(name), strict=True):
+            if forms := objects(cell):
+                fields = [(key, holder[key]) for _, holder, key in fields_of(forms[0])]
+                cell = [
+                    key if value is True else value for key, value in fields if value is not False
+                ]
+                self._forms[", ".join(map(str, cell))] = text
+            yield cell
+
+    def relabelled(self, line: int, name: str, label: Any) -> dict[str, Any]:
+        new = json.dumps([{"label": label}]) if self._forms else label
+        return super().relabelled(line, name, self._forms.get(str(label), new))
 
 
 class Toloka(_Crowd):
