@@ -159,7 +159,7 @@ def _parsed(column: pd.Series) -> pd.Series:
         return column
     text = as_text(column).str.strip().str.replace(",", ".")  # no probability has thousands
     scale = np.where(text.str.endswith("%"), 0.01, 1)
-    return pd.to_numeric(text.str.rstrip("% \u00a0"), errors="coerce") * scale
+    return pd.to_numeric(text.str.rstrip("% \u00a0"), errors="coerce").astype(float) * scale
 
 
 def _class_columns(headers: Sequence[str], dataset: Dataset) -> np.ndarray:

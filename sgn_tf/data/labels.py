@@ -109,14 +109,17 @@ def find_classes(
 
 
 def positions_in(
-    class_names: Sequence[Label], labels: np.ndarray, merges_spellings: bool = True
+    class_names: Sequence[Label], labels: np.ndarray, merges_spellings: bool | None = None
 ) -> np.ndarray:
-    """Where each label stands in `class_names`, by its text form, or -1."""
+    """Where each label stands in `class_names`, by its text form, or -1.
+
+    Plain respellings count unless `merges_spellings` is false, and doubtful ones if it is true.
+    """
     values, inverse = _distinct(labels)
     found = np.full(len(values), -1, np.int64)
-    for key in (
-        (str, _respelled, spelling_key, _loose_key) if merges_spellings else (str, _respelled)
-    ):
+    loose = partial(_loose_key, are_truths=len(class_names) == 2)
+    keys: tuple[Callable[[str], str], ...] = (str, _respelled, spelling_key, loose)
+    for key in keys[: {False: 2, None: 3, True: 4}[merges_spellings]]:
         if not (unknown := [at for at in np.flatnonzero(found < 0) if values[at] is not None]):
             break
         places = {key(str(name)): position for position, name in enumerate(class_names)}

@@ -45,7 +45,8 @@ def edits_of(whole: Sheet, options: ReadOptions, corrections: Corrections, is_to
     lines = sheet.frame.pop(_LINE).tolist()
     label = sheet.column(options.label_column, "label column")
     before = unescaped(tidied(sheet.label_texts(label)))
-    current = positions_in(corrections.class_names, before.to_numpy(dtype=object))
+    merges = options.merges_spellings or None
+    current = positions_in(corrections.class_names, before.to_numpy(dtype=object), merges)
     # A folder's digest may have been waived, and an old one was taken after the audit.
     is_same = (
         row < len(current) and (options.noise or current[row] == k)

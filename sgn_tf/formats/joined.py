@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
@@ -64,8 +64,8 @@ class Joined(SheetFormat):
     def cells(self, path: Path, options: ReadOptions) -> Sheet:
         names, examples = _files(path, options)
         is_asked = not (options.reading.is_replay or _is_list(names[0]))
-        if is_asked:
-            require_within_limit(sum(unpacked_size(path / name) for name in names), path)
+        for size in accumulate(unpacked_size(path / name) for name in names if is_asked):
+            require_within_limit(size, path)
         is_literal = options.reading.literal and not _is_list(names[0])
         splits = {name: (split_of if is_literal else split_in)(name) for name in names}
         named = sorted(filter(splits.get, names), key=lambda name: SPLITS.index(str(splits[name])))

@@ -19,7 +19,7 @@ from sgn_tf.data.cell_text import cell_text, column_key
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.cells import MOST_COLUMNS, fields_of, typed_column
 from sgn_tf.formats.copies import Edits, spelled_like
-from sgn_tf.formats.limits import require_few_cells
+from sgn_tf.formats.limits import require_few_gaps
 from sgn_tf.formats.pieces import rows_per_piece
 from sgn_tf.formats.sheet import FILE, Sheet
 from sgn_tf.formats.sheets import TEXT_COPIES, SheetFormat
@@ -30,7 +30,6 @@ Record = dict[str, Any]
 
 # What may stand between values: JSON's own spaces, comments, and what joining or pasting leaves.
 _GAP = re.compile(r"(?:[\s,\ufeff\x1a]|```\w*|(?://|#).*)*")
-_MOST_SPARSE_CELLS = 10_000_000  # where under a twentieth are filled
 _OF_ONE_RECORD = {"annotations", "completions", "predictions", "drafts", "options"}
 
 
@@ -111,12 +110,7 @@ def frame_of(records: list[Record], path: Path, is_replay: bool = False) -> pd.D
     names = Counter(name for record in records for name, _, _ in fields_of(record))
     require(len(names) <= MOST_COLUMNS, f"{path} has more than the limit of {MOST_COLUMNS:,} keys.")
     if not is_replay:
-        require_few_cells(size := len(names) * len(records), path)
-        require(
-            size <= max(_MOST_SPARSE_CELLS, 20 * names.total()),
-            f"The records of {path} each have few of its {len(names):,} keys. Such a table has a "
-            f"limit of {_MOST_SPARSE_CELLS:,} cells. Give bags of words as text.",
-        )
+        require_few_gaps(len(records), len(names), names.total(), path)
     columns: dict[str, list[Any]] = {name: [None] * len(records) for name in names}
     spellings: dict[str, list[Any]] = {}
     for row, record in enumerate(records):

@@ -13,6 +13,7 @@ from sgn_tf._util.errors import require
 MOST_BYTES = 2_000_000_000
 BYTES_PER_CELL = 8  # of a table, even if the cell is empty
 
+_MOST_SPARSE_CELLS = 10_000_000  # where under a twentieth are filled
 _BEST_DEFLATE_RATIO = 1032
 
 
@@ -27,6 +28,16 @@ def require_few_cells(cells: int, source: Path) -> None:
         cells * BYTES_PER_CELL <= MOST_BYTES,
         f"{source} has more than the limit of {MOST_BYTES // BYTES_PER_CELL:,} cells, counting "
         "empty ones.",
+    )
+
+
+def require_few_gaps(rows: int, keys: int, filled: int, source: Path) -> None:
+    """For a format that stores only the filled cells."""
+    require_few_cells(cells := rows * keys, source)
+    require(
+        cells <= max(_MOST_SPARSE_CELLS, 20 * filled),
+        f"The rows of {source} each have few of its {keys:,} keys. Such a table has a limit of "
+        f"{_MOST_SPARSE_CELLS:,} cells. Give bags of words as text.",
     )
 
 

@@ -193,7 +193,8 @@ def _class_names(source: Source, options: ReadOptions, is_file: bool) -> tuple[L
     if is_file and is_tidied and all(isinstance(name, str) for name in names):
         names = tuple(typed_labels(list(map(str, names))))  # without NA or 1.0, 0 and 1 are numbers
     if options.asks and not source.decided.get("declares_classes"):
-        counts = np.bincount(np.concatenate([positions_in(names, part) for part in given]))
+        found = [positions_in(names, part, options.merges_spellings) for part in given]
+        counts = np.bincount(np.concatenate(found))
         ask_about_classes(names, counts, source.test, options)
     return names
 

@@ -13,7 +13,7 @@ import pandas as pd
 from sgn_tf._util.errors import SgnError
 from sgn_tf.data.cell_text import TEXT, as_text
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.formats.limits import require_few_cells
+from sgn_tf.formats.limits import require_few_gaps
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.formats.sheets import SheetFormat
 from sgn_tf.formats.text_files import beginning, decoded
@@ -48,7 +48,8 @@ class Libsvm(_Known):
         except (ValueError, OverflowError) as error:
             raise SgnError(f"Cannot read {path} as a LIBSVM file: {error}.") from None
         used = sorted(set(x.indices))
-        require_few_cells(len(y) * len(used), path)
+        if not options.reading.is_replay:
+            require_few_gaps(len(y), len(used), x.nnz, path)
         frame = pd.DataFrame(x[:, used].toarray(), columns=[f"feature {at}" for at in used])
         absent = {name: 0.0 for name in options.schema or () if name not in frame}
         return Sheet(frame.assign(**absent, label=as_text(pd.Series(y))), path)

@@ -227,7 +227,7 @@ def _count(
     require(voted.any(), f"{where} holds no votes.")
     labels = typed_labels(cells[voted].tolist())
     class_names = find_classes([labels], options)
-    choices = positions_in(class_names, labels).tolist()
+    choices = positions_in(class_names, labels, options.merges_spellings or None).tolist()
     ballots: list[dict[str, int]] = [{} for _ in range(items)]
     for item, name, choice in zip(cast.items[voted], cast.annotators[voted], choices, strict=True):
         ballots[item][name] = choice

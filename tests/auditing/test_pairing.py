@@ -104,6 +104,15 @@ def test_probabilities_of_the_training_rows_stop_the_audit(model):
     assert "in-sample" not in str(audit_labels(labels=GIVEN, probabilities=seen, held_out=True))
 
 
+@pytest.mark.parametrize("cell", ["", "#N/A"])
+def test_a_gap_in_a_file_of_probabilities_is_named(tmp_path, cell):
+    frame = pd.DataFrame(P, columns=NAMES).astype(object)
+    frame.iloc[7, 1] = cell
+    frame.to_csv(tmp_path / "p.csv", index=False)
+    with pytest.raises(SgnError, match="probabilities of row 7 "):
+        read_probabilities(tmp_path / "p.csv", dataset())
+
+
 def test_few_contradictions_pass_only_with_a_sign_that_they_are_held_out():
     sure = np.eye(4)[TRUE] * 0.98 + 0.005
     memorised = sure.copy()

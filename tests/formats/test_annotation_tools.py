@@ -177,6 +177,11 @@ def test_rejected_work_is_no_vote_but_stays_in_the_copy(tmp_path):
     assert copy.query("HITId == 'H2'")["Answer.pet.label"].tolist() == ["dog", "dog", "ёж"]
 
 
+def test_argillas_header_may_be_in_capitals(tmp_path):
+    lines = pd.DataFrame(records(argilla)).rename(columns=str.upper)
+    assert labels(load(saved(tmp_path, lines, ".csv"))) == LABELS[1:]
+
+
 def test_a_question_is_chosen_by_its_name(tmp_path):
     lines = records(argilla_nested)
     for line in lines:

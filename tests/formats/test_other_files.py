@@ -61,3 +61,10 @@ def test_a_new_class_is_a_list_among_lists(tmp_path):
     lines = ({"text": text, "label": [k]} for text, k in zip(TEXTS, LABELS, strict=True))
     copy, _ = corrected(write(tmp_path / "a.jsonl", json_lines(lines)), "b.json", {0: 3}, ["owl"])
     assert json.loads(copy.read_bytes())[0]["label"] == ["owl"]
+
+
+def test_a_bag_of_words_in_libsvm_is_refused_before_it_is_filled_in(tmp_path):
+    path = tmp_path / "words.svm"
+    path.write_text("".join(f"{row % 2} {row + 1}:1\n" for row in range(4000)))
+    with pytest.raises(SgnError, match="limit of 10,000,000 cells"):
+        load(path)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from sgn_tf.formats.tools.base import Ballot, VotesInCells, objects
 from sgn_tf.formats.votes import listed
-
-_PARTS = ("", ".users", ".status")
 
 
 class Argilla(VotesInCells):
@@ -19,12 +18,12 @@ class Argilla(VotesInCells):
     answer = r".*\.responses|responses\..*"
 
     def wrote(self, keys: set[str]) -> bool:
-        is_flat = any(f"{name}.users" in self.stored.frame for name in self.answers())
+        is_flat = any(self.stored.find(f"{name}.users") for name in self.answers())
         return is_flat or bool("serverid" in keys and self.answers())
 
     def questions(self) -> dict[str, list[Ballot]]:
         return {
-            name.removeprefix("responses.").removesuffix(".responses"): [
+            _question(name): [
                 {
                     str(response.get("user_id")): response.get("value")
                     for response in responses
@@ -36,18 +35,21 @@ class Argilla(VotesInCells):
         }
 
     def relabelled(self, line: int, name: str, label: Any) -> dict[str, Any]:
-        frame, flat = self.stored.frame, f"{self.question}.responses"
-        if f"{flat}.users" not in frame:
-            first = (objects(frame[name := f"responses.{self.question}"].iloc[line]) or [{}])[0]
-            return {name: [{"value": label, "user_id": first.get("user_id")}]}
-        cells = ([label], listed(frame[f"{flat}.users"].iloc[line])[:1], ["submitted"])
-        return {flat + part: cell for part, cell in zip(_PARTS, cells, strict=True)}
+        name = next(name for name in self.answers() if _question(name) == self.question)
+        user = (self._responses(name, line)[0] or [{}])[0].get("user_id")
+        if not (names := self._flat(name))[1]:
+            return {name: [{"value": label, "user_id": user}]}
+        cells = zip(names, (label, user, "submitted"), strict=True)
+        return {name: [cell] for name, cell in cells if name}
 
-    def _responses(self, name: str) -> list[list[dict[str, Any]]]:
-        frame = self.stored.frame
-        if f"{name}.users" not in frame:
+    def _flat(self, name: str) -> list[str | None]:
+        return [self.stored.find(name + part) for part in ("", ".users", ".status")]
+
+    def _responses(self, name: str, line: int | None = None) -> list[list[dict[str, Any]]]:
+        frame = self.stored.frame if line is None else self.stored.frame.iloc[[line]]
+        if not (names := self._flat(name))[1]:
             return list(map(objects, frame[name]))
-        columns = (map(listed, frame.get(name + part, frame[name])) for part in _PARTS)
+        columns = (map(listed, frame[own or name]) for own in names)
         return [
             [
                 {"value": value, "user_id": user, "status": status}
@@ -55,3 +57,7 @@ class Argilla(VotesInCells):
             ]
             for values, users, statuses in zip(*columns, strict=True)
         ]
+
+
+def _question(column: str) -> str:
+    return re.sub(r"(?i)^responses\.|\.responses$", "", column)

@@ -137,7 +137,7 @@ def _name(feature: Any) -> str:
 
 def _classes(answered: dict[str, Any]) -> list[str]:
     keys = ("radio_answer", "checklist_answers", "answer", "answers")
-    chosen = next(filter(None, map(answered.get, keys)), [])
+    chosen: Any = next(filter(None, map(answered.get, keys)), [])
     return list(map(_name, chosen if isinstance(chosen, list) else [chosen]))
 
 
