@@ -19,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +34,9 @@ FIGURES = {
     "work_seconds": "CPU seconds of the work alone",
     "step_milliseconds": "CPU ms a step",
     "row_milliseconds": "CPU ms a row",
+    "save_milliseconds": "Wall ms to save a decision, median",
+    "slow_save_milliseconds": "Wall ms to save a decision, 95th percentile",
+    "update_seconds": "Wall seconds until the page has an update",
 }
 
 # The inputs. Each is written into the current folder, before the measured process starts.
@@ -92,6 +96,12 @@ def write_probabilities(rows):
     np.save("p.npy", (1 - NOISE_RATE) * softmax(3 * logits, axis=1) + NOISE_RATE / CLASSES)
     np.save("y.npy", labels := redrawn(clean, random))
     pd.DataFrame({"label": labels}).to_csv("data.csv", index_label="id")
+
+
+def write_audit(rows):
+    write_table(rows)
+    np.save("e.npy", np.loadtxt("data.csv", delimiter=",", skiprows=1, usecols=range(18)))
+    command("audit --data data.csv --embeddings e.npy --run-dir run", rows)
 
 
 def write_texts(rows, source):
@@ -168,6 +178,49 @@ def predict_rows(rows):
     model, records = Classifier.load("run"), pd.read_csv("data.csv").to_dict("records")
     seconds = [timed(model.predict, record)["work_seconds"] for record in records]
     return {"row_milliseconds": 1000 * np.median(seconds[1:])}
+
+
+def review(rows):
+    """Decides a fiftieth of the rows, and then times more decisions while the server learns."""
+    import pandas as pd
+
+    def ask(path, body=None):
+        data, headers = body and json.dumps(body).encode(), {"Content-Type": "application/json"}
+        with opener.open(urllib.request.Request(address + path, data, headers)) as answer:
+            return json.load(answer)
+
+    def decide(some, since):
+        changes = [[row, str(row % CLASSES), True, []] for row in some]
+        started = time.perf_counter()
+        version = ask("decisions", {"since": since, "changes": changes})["version"]
+        return version, time.perf_counter() - started
+
+    def wait_for(version):
+        started = time.perf_counter()
+        while ask(f"decisions?since={version}")["learned"] < version:
+            time.sleep(0.02)
+        ask("lessons")
+        return time.perf_counter() - started
+
+    order, count = pd.read_csv("run/audit/labels.csv").row.tolist(), rows // 50
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    program = "from sgn_tf.cli.main import main; main()"
+    words = [sys.executable, "-P", "-c", program, "review", "run", "--no-browser"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address, saves = server.stdout.readline().split()[-1], []
+            version, _ = decide(order[: 10 * count : 10], 1)
+            wait_for(version)
+            for row in order[1 : 10 * min(count, 100) : 10]:
+                version, seconds = decide([row], version)
+                saves.append(1000 * seconds)
+                time.sleep(0.05)
+            wait_for(version)
+            update = wait_for(decide([order[2]], version)[0])
+        finally:
+            server.kill()
+    median, slow = np.percentile(saves, [50, 95])
+    return {"save_milliseconds": median, "slow_save_milliseconds": slow, "update_seconds": update}
 
 
 def train_classes(classes):
@@ -260,6 +313,7 @@ MEASUREMENTS = {
     "predict-row": Measurement(predict_rows, (200,), write_model),
     "predict-table": Measurement(sgn("predict run data.csv"), (3_000, 30_000), write_model),
     "check-table": Measurement(sgn("check run data.csv"), (3_000, 30_000), write_model),
+    "review": Measurement(review, (100_000,), write_audit),
     "read-table": Measurement(read, (30_000, 300_000), write_table),
     "read-dates": Measurement(read, (10, 30, 100), write_dates),
     "inspect-dates": Measurement(sgn("inspect --data data.csv"), (10,), write_dates),

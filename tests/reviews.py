@@ -2,10 +2,17 @@
 
 from sgn_tf import Dataset, load_dataset
 from sgn_tf._util.files import write_json
-from sgn_tf.auditing.page import write_page
+from sgn_tf.review.page import write_page
 from sgn_tf.review.record import AuditRecord
 from sgn_tf.runs.directory import RunDirectory
 from tests.audits import read_rows
+
+_UNTIL_IDLE = """async () => {
+  for (let tries = 0; document.body.ariaBusy !== "false"; tries += 1) {
+    if (tries > 4000) throw new Error("The page stays busy.");
+    await new Promise((resolve) => setTimeout(resolve, 5));
+  }
+}"""
 
 
 def made_up_review(run_dir, data, labels=None, *, tables=None, summary=None, **options):
@@ -37,6 +44,17 @@ def made_up_review(run_dir, data, labels=None, *, tables=None, summary=None, **o
 def visit(page, run):
     page.goto("about:blank")
     page.goto((run / "audit" / "review.html").as_uri())
+    settle(page)
+
+
+def settle(page):
+    """Waits until the page has started, or has saved its last step."""
+    page.evaluate(_UNTIL_IDLE)
+
+
+def reload(page):
+    page.reload()
+    settle(page)
 
 
 def review(page, folder, data, labels=None, **options):
@@ -49,6 +67,7 @@ def review(page, folder, data, labels=None, **options):
 def press(page, keys):
     for key in keys.split():
         page.keyboard.press(key)
+        settle(page)
 
 
 def choose(page, typed):
@@ -68,7 +87,7 @@ def load(page, path):
     """The page's answer to the file."""
     page.evaluate("document.getElementById('message').replaceChildren()")
     page.set_input_files("#file", path)
-    page.wait_for_function("document.getElementById('message').textContent", polling=10)
+    page.wait_for_selector("#message:not(:empty)")
     return page.text_content("#message")
 
 

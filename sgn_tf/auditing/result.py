@@ -15,11 +15,11 @@ from sgn_tf._util.files import escape_cell, write_cells, write_csv, write_json
 from sgn_tf._util.publishing import discard, together
 from sgn_tf._util.validation import check_choice
 from sgn_tf.auditing.checks.health import Health
-from sgn_tf.auditing.page import write_page
 from sgn_tf.auditing.summary import audit_html, describe_audit, summarize_audit
 from sgn_tf.data.dataset import Dataset, Skipped
 from sgn_tf.review.decisions import Decision
 from sgn_tf.review.identity import audit_id
+from sgn_tf.review.page import write_page
 from sgn_tf.review.record import FORMAT_VERSION, AuditRecord
 from sgn_tf.review.rounds import joined
 from sgn_tf.review.verdicts import VERDICTS, Verdicts

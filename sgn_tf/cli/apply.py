@@ -15,7 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--apply",
         metavar="DECISIONS.csv",
         action="append",
-        help="apply the decisions of a review, and stop; repeatable",
+        nargs="?",
+        help="apply the run's saved decisions, and those of any file, and stop; repeatable",
     )
     add("--output", metavar="FILE.csv", type=Path, help="the corrected copy that --apply writes")
 
@@ -23,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     require(arguments.run_dir, "--apply needs --run-dir: the run whose audit was reviewed.")
     require(arguments.output, "--apply needs --output: the corrected copy to write.")
-    files, output = list(map(existing_path, arguments.apply)), arguments.output.expanduser()
+    files = [existing_path(name) for name in arguments.apply if name is not None]
+    output = arguments.output.expanduser()
     usable = ("run_dir", "apply", "output", "overwrite", "plugin", "verbose", "json")
     extra = other_flags(arguments, *usable)
     require(not extra, f"--apply takes its data from the run, so {some(extra)} cannot apply.")

@@ -25,6 +25,7 @@ COMMANDS = {
     "inspect": "Show how data is read, without training.",
     "train": "Train a classifier, or resume one. With no flags: a demonstration.",
     "audit": "Rank every row by how likely its label is wrong, or apply review decisions.",
+    "review": "Decide an audit's suspects in a browser, which learns from each decision.",
     "evaluate": "Measure a trained model on labelled data.",
     "check": "Audit new labelled data with a trained model.",
     "tune": "Search a method's settings on noisy validation data.",

@@ -28,6 +28,7 @@ class Previews(NamedTuple):
     columns: Sequence[str] | None = None
     columns_left_out: int = 0
     larger: Iterable[str] = ()  # for each picture, where to see more than its thumbnail, or ""
+    sizes: Iterable[tuple[int, int, int] | None] = ()  # of each file: width, height and bytes
 
 
 class Answer(NamedTuple):

@@ -13,9 +13,12 @@ from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Label
 from sgn_tf.formats.base import DROP, Corrections, changed, paths_from
 from sgn_tf.formats.digests import source_digest
-from sgn_tf.review.decisions import Decision, read_decisions, with_earlier
+from sgn_tf.review.decisions import Decision, with_earlier
 from sgn_tf.review.decisions.beside import write_beside
+from sgn_tf.review.decisions.given import updated
 from sgn_tf.review.decisions.matching import without_replaced
+from sgn_tf.review.decisions.remembered import remembered
+from sgn_tf.review.decisions.saved import with_saved
 from sgn_tf.review.outputs import writing_copy
 from sgn_tf.review.record import AuditRecord
 from sgn_tf.review.retraining import training_command
@@ -36,9 +39,15 @@ class Applied(NamedTuple):
 def apply_decisions(
     run: RunDirectory, files: Sequence[Path], output: Path, overwrite: bool = False
 ) -> Applied:
+    """Those of `files` and those saved in the run. With no file, also those given to its audit."""
     record = AuditRecord.read(run)
     with _checked_output(run, record, output, files, overwrite):
-        return _write(run, record, without_replaced(read_decisions(files, record), record), output)
+        decided = with_saved(run, files, record)
+        if not files and run.decided.exists():
+            earlier, given = with_earlier({}, record), remembered(run, record.audit_id, True)
+            decided = updated({r: x for r, x in given.items() if x != earlier.get(r)}, decided)
+        require(decided, f"{run.path} holds no decisions. Use sgn review, or name a file.")
+        return _write(run, record, without_replaced(decided, record), output)
 
 
 def write_copy(

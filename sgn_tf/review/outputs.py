@@ -21,7 +21,7 @@ def writing_copy(
     protected = [
         ("the audited data", record.source),
         ("the test data", record.options.get("test_data")),
-        *(("the decisions", path) for path in decisions),
+        *(("the decisions", path) for path in [*decisions, run.saved]),
         *(("the audit's own file", path) for path in [*run.reports, *run.audit.glob("*.json")]),
     ]
     written = [path for path in (output, decisions_beside(output)) if path.exists()]

@@ -45,6 +45,7 @@ class RunDirectory:
         self.path = Path(path).expanduser()
         self.record = self.path / "run.json"
         self.config = self.path / "config.gin"
+        self.saved = self.path / "review" / "decisions.csv"  # a person's work, so never removed
         self.history = self.path / "history.jsonl"
         self.checkpoint = self.path / "checkpoints" / "latest.npz"
         self.tensorboard = self.path / "tensorboard"
@@ -67,6 +68,15 @@ class RunDirectory:
         self.decided = self.audit / "decided.json"
         self.outdated = self.audit / ".outdated"  # marks evidence of a model before it grew
         self.reports = [self.skipped, *(self.audit / name for name in _AUDIT_FILES)]
+
+    @classmethod
+    def with_audit(cls, path: str | Path) -> RunDirectory:
+        """`path` may also be a run's folder of audit files."""
+        run = cls(path)
+        if not run.audited_rows.is_file() and run.path.resolve().name == "audit":
+            run = cls(run.path.resolve().parent)
+        require(run.audited_rows.is_file(), f"{path} holds no audit. Make one with sgn audit.")
+        return run
 
     @classmethod
     def for_check(cls, path: str | Path) -> RunDirectory:

@@ -98,5 +98,5 @@ def test_a_second_round_that_fails_leaves_the_first_whole(monkeypatch, failure):
 
     assert sgn(OWN) == 0
     before = files()
-    monkeypatch.setattr("sgn_tf.auditing.page.document._modules", fail)
+    monkeypatch.setattr("sgn_tf.review.page.document._modules", fail)
     assert sgn(f"{AGAIN} --decisions a.csv") in (2, 130) and files() == before

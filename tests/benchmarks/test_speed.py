@@ -16,6 +16,7 @@ TINY = {
     "audit-table": 60,
     "audit-given-command": 200,
     "audit-texts": 60,
+    "review": 200,
     "read-dates": 2,
     "inspect-dates": 2,
     "image-files": 60,

@@ -54,7 +54,5 @@ def test_the_installed_command_runs_a_recipe_quietly_and_writes_the_page(install
     assert "symmetric:0.4" in screen
     assert not re.search(CHATTER, screen), screen
     page = (tmp_path / "run/audit/review.html").read_text("utf-8")
-    styles = [
-        path.read_text("utf-8") for path in installed.glob("sgn_tf/auditing/page/styles/*.css")
-    ]
+    styles = [path.read_text("utf-8") for path in installed.glob("sgn_tf/review/page/styles/*.css")]
     assert styles and all(style.strip() in page for style in styles)

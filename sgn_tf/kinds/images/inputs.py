@@ -21,7 +21,7 @@ from sgn_tf.data.sketch import sketch_of
 from sgn_tf.kinds.arrays.inputs import Arrays, looks_like_picture
 from sgn_tf.kinds.images.pixels import as_shown, common_size, read_pixels
 from sgn_tf.kinds.images.scan import BLANK_SHARE, TO_SHOW, is_hidden, scan
-from sgn_tf.kinds.images.thumbnails import file_address, larger_address
+from sgn_tf.kinds.images.thumbnails import file_address, file_size, larger_address
 
 # Without --image-size, larger photographs shrink to this, which a laptop can train on.
 _LARGEST_DEFAULT_SIDE = 64
@@ -173,7 +173,8 @@ class ImageFiles(Images):
 
     def previews(self, positions: np.ndarray) -> Previews:
         paths = list(self.take(positions).full_paths())
-        return Previews(map(file_address, paths), larger=map(larger_address, paths))
+        larger, sizes = map(larger_address, paths), map(file_size, paths)
+        return Previews(map(file_address, paths), larger=larger, sizes=sizes)
 
     def natural_size(self) -> tuple[int, int]:
         sample = self.take(np.linspace(0, len(self) - 1, min(len(self), 200)).astype(int))

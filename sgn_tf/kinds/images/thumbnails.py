@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.kinds.images.pixels import thumbnail
+from sgn_tf.kinds.images.pixels import opened, thumbnail
 
 THUMBNAIL_SIDE = 160
 
@@ -21,6 +21,14 @@ def file_address(path: str) -> str:
         return _data_address("jpeg", thumbnail(path, THUMBNAIL_SIDE))
     except SgnError:  # the file went away after training; the page says so
         return ""
+
+
+def file_size(path: str) -> tuple[int, int, int] | None:
+    try:
+        with opened(path) as image:
+            return *image.size, Path(path).stat().st_size
+    except SgnError:
+        return None
 
 
 def array_address(pixels: np.ndarray) -> str:

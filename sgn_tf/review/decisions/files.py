@@ -29,6 +29,7 @@ _COLUMNS = {
     "flagged": ["flagged", "score"],
     "suggested_label": ["suggested_label"],
     "label_column": ["label_column"],
+    "stays_despite": ["stays_despite"],
 }
 
 
@@ -56,7 +57,7 @@ def read_decisions(paths: Sequence[Path], record: AuditRecord) -> dict[int, Deci
 
 
 def _read_file(path: Path, record: AuditRecord, rows: AuditedRows) -> dict[int, Decision]:
-    reader = LineReader(record, rows, _lines(path))
+    reader = LineReader(record, rows, lines_in(path))
     _require_same_column(path, reader.lines, record)
     decided: dict[int, Decision] = {}
     left_behind = []
@@ -113,7 +114,7 @@ def _require_same_column(path: Path, lines: Sequence[Line], record: AuditRecord)
             )
 
 
-def _lines(path: Path) -> list[Line]:
+def lines_in(path: Path) -> list[Line]:
     cells = read_cells(path).frame
     columns = {
         role: as_text(cells[found]).tolist()

@@ -1,14 +1,15 @@
-"""The decisions that an audit starts from: the files that it is given, and those it remembers."""
+"""The decisions that an audit starts from: those given as files, saved in the run or remembered."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.review.decisions import Decision, read_decisions, with_earlier
+from sgn_tf.review.decisions import Decision, with_earlier
 from sgn_tf.review.decisions.decision import merged
 from sgn_tf.review.decisions.remembered import remembered
+from sgn_tf.review.decisions.saved import with_saved
 from sgn_tf.review.identity import audit_id
 from sgn_tf.review.record import AuditRecord
 from sgn_tf.runs.directory import RunDirectory
@@ -17,13 +18,15 @@ from sgn_tf.runs.directory import RunDirectory
 def decisions_in(
     files: Sequence[Path], dataset: Dataset, run: RunDirectory | None = None
 ) -> dict[int, Decision] | None:
-    """Those of `files` are the later word on those that the `run` was given before."""
-    decided = (
-        remembered(run, audit_id(dataset), bool(files)) if run and run.decided.exists() else {}
-    )
-    if not (files or decided):
+    """Those of `files`, and those saved in the `run`, are the later word on what it remembers."""
+    has_later = bool(files or (run and run.saved.is_file()))
+    decided = remembered(run, audit_id(dataset), has_later) if run and run.decided.exists() else {}
+    if not (has_later or decided):
         return None
     record = AuditRecord.of(dataset)
-    for row, decision in read_decisions(files, record).items():
-        decided[row] = merged(decided.get(row), decision) or decision
-    return with_earlier(decided, record)
+    decided = updated(decided, with_saved(run, files, record))
+    return with_earlier(decided, record) if decided else None
+
+
+def updated(decided: Mapping[int, Decision], later: Mapping[int, Decision]) -> dict[int, Decision]:
+    return {**decided, **{row: merged(decided.get(row), one) or one for row, one in later.items()}}

@@ -1,5 +1,0 @@
-"""The review page."""
-
-from sgn_tf.auditing.page.contents import write_page
-
-__all__ = ["write_page"]
