@@ -44,6 +44,16 @@ _BINDINGS = {
 _NEED_DATA = ("test_data", *(name for name in _DATA_FLAGS if name not in ("noise", "label_file")))
 
 
+class Switch(argparse.BooleanOptionalAction):
+    """A flag with a `--no-` form. Given both, argparse would keep the last."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: Any = None) -> None:
+        first = getattr(namespace, self.dest)
+        super().__call__(parser, namespace, values, flag)
+        if first not in (None, getattr(namespace, self.dest)):
+            parser.error(f"{' and '.join(self.option_strings)} are both given. Keep one.")
+
+
 def add_data_flags(parser: argparse.ArgumentParser) -> None:
     add: Any = parser.add_argument_group("data").add_argument
     add(
@@ -114,7 +124,7 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
     add("--last-blocks", metavar="N", type=int, help="fine-tune only the backbone's last N blocks")
     add(
         "--second-look",
-        action=argparse.BooleanOptionalAction,
+        action=Switch,
         default=None,
         help="pass doubtful images through a frozen backbone again: slower, a little more accurate",
     )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sgn_tf._util.commands import command_line
 from sgn_tf._util.errors import require
 from sgn_tf._util.files import write_json
-from sgn_tf.cli.flags import add_training_flags, read_job
+from sgn_tf.cli.flags import Switch, add_training_flags, read_job
 from sgn_tf.cli.pipeline import add_json_flag
 from sgn_tf.runs.directory import RunDirectory
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_training_flags(parser)
     parser.add_argument(
         "--compare",
-        action=argparse.BooleanOptionalAction,
+        action=Switch,
         help="also train plain cross-entropy, and say whether the method helped",
     )
     parser.add_argument("--more-epochs", metavar="N", type=int, help="lengthen a finished run")

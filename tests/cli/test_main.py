@@ -109,6 +109,13 @@ def test_an_option_that_takes_one_value_is_refused_a_second(line, capsys):
     assert "is given twice, as a." in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("command", "flag"), [("train", "compare"), ("audit", "second-look")])
+def test_a_switch_is_refused_beside_its_opposite(command, flag, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([command, f"--no-{flag}", f"--{flag}"])
+    assert f"--{flag} and --no-{flag} are both given" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("line", ["--help", "inspect --data digits"])
 def test_a_closed_pipe_ends_a_command_quietly(line):
     reader, writer = os.pipe()
