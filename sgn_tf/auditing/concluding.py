@@ -20,8 +20,10 @@ from sgn_tf.auditing.result import LabelAudit
 from sgn_tf.auditing.stored import Stored, key_of
 from sgn_tf.auditing.traits import categories_of, vectors_of
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.noise.lessons import surprise_of
 from sgn_tf.noise.posterior import Posterior, infer_classes, true_class_stack
 from sgn_tf.review.decisions import Decision
+from sgn_tf.review.decisions.beside import carried_beside
 from sgn_tf.review.decisions.remembered import remember
 from sgn_tf.review.identity import audit_id, audited_splits
 from sgn_tf.review.outset import Outset
@@ -77,17 +79,22 @@ def conclude(
         stored = stored._replace(spot_check=check)
     latest = stored if known is before else _judged_again(evidence, stored, known)
     posterior, votes = first if first and known is before else _inferred(dataset, latest, known)
+    is_copy = (before.verified & ~before.vouched).any() and not dataset.options.get("noise")
+    if vectors is None and (run or decided or is_copy):
+        vectors = vectors_of(evidence, findings.survey, [*stored.scores.values()])
     outset = Outset(
         rows=joined(dataset, "rows"),
         class_names=dataset.class_names,
         known=before,
         posterior=posterior,
+        surprise=surprise_of([*latest.scores.values()], posterior),
         by_votes=votes is not None,
         is_stray=is_stray,
         is_spare=findings.is_spare,
         spot_check=check,
-        vectors=vectors or vectors_of(evidence, findings.survey, [*stored.scores.values()]),
+        vectors=vectors or (),
         categories=categories_of(dataset),
+        carried=carried_beside(dataset.origin, len(before.labels)) if is_copy else None,
     )
     standing = Progress(outset).after(decided or {})
     verdicts = _described(standing.verdicts, dataset, latest, standing.posterior, votes)

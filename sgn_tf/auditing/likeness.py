@@ -10,7 +10,8 @@ from scipy import sparse
 from sgn_tf.data.sketch import random_vectors
 from sgn_tf.learners.problem import Matrix
 
-_WIDTH = 128
+# Many rows get fewer numbers each, so that time and memory stay small.
+_LEAST_WIDTH, _MOST_WIDTH, _MOST_NUMBERS = 16, 128, 8_000_000
 _WIDEST_COMPARED = 512
 _MOST_WORDS = 64  # of a text; its weightiest
 _ROWS_AT_ONCE = 10_000
@@ -42,10 +43,11 @@ def kernel_vectors(x: Matrix) -> np.ndarray:
     x = x.reshape(x.shape[0], -1)
     if x.shape[1] > _WIDEST_COMPARED:
         x = x @ random_vectors(x.shape[1], _WIDEST_COMPARED)
-    landmarks = x[np.random.default_rng(0).permutation(x.shape[0])[: 4 * _WIDTH]]
+    width = min(max(_MOST_NUMBERS // x.shape[0], _LEAST_WIDTH), _MOST_WIDTH)
+    landmarks = x[np.random.default_rng(0).permutation(x.shape[0])[: 4 * width]]
     distances = euclidean_distances(landmarks, squared=True)
     scale = np.median(distances[distances > 0]) / 2 if distances.any() else 1
-    values, axes = (part[..., -_WIDTH:] for part in np.linalg.eigh(np.exp(-distances / scale)))
+    values, axes = (part[..., -width:] for part in np.linalg.eigh(np.exp(-distances / scale)))
     axes = (axes / np.sqrt(values.clip(1e-4))).astype(np.float32)
     batches = (x[start : start + _ROWS_AT_ONCE] for start in range(0, x.shape[0], _ROWS_AT_ONCE))
     parts = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 
@@ -42,4 +43,9 @@ def categories_of(dataset: Dataset) -> Categories:
         ballots = ballots_of(parts, dataset.class_names)
         agree = ballots.classes == labels[ballots.items]
         columns["annotator"] = ballots.names, ballots.items[agree], ballots.annotators[agree]
+    records = [split.categories for split in splits if split.categories is not None]
+    shared = set.intersection(*(set(r.dtype.names or ()) for r in records)) if records else ()
+    for name in sorted(shared) if len(records) == len(splits) else ():
+        places, values = pd.factorize(np.concatenate([part[name] for part in records]), sort=True)
+        columns.setdefault(name, (values.tolist(), np.arange(len(labels)), places))
     return Categories.of(len(labels), columns)

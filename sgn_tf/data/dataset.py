@@ -49,6 +49,7 @@ class Examples:
     votes: np.ndarray | None = None  # tuples of (annotator, label) pairs, in the user's own values
     times: np.ndarray | None = None  # higher is later; NaN where it is not known
     weights: np.ndarray | None = None  # how much each row counts in training
+    categories: np.ndarray | None = None  # records of texts, by which a review groups rows
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -10,7 +10,8 @@ import numpy as np
 
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
-from sgn_tf.data.dataset import Examples, Skipped, Source
+from sgn_tf.data.copies import find_copies, widened
+from sgn_tf.data.dataset import Dataset, Examples, Skipped, Source
 from sgn_tf.data.labels import are_blank
 from sgn_tf.data.options import ReadOptions
 
@@ -51,3 +52,19 @@ def set_unlabelled_aside(source: Source, options: ReadOptions) -> Source:
 
 def _cited(skipped: list[Skipped]) -> str:
     return some((f"{name} ({reason})" for name, reason in skipped), 3)
+
+
+def usable_unlabelled(dataset: Dataset, most: int) -> Examples | None:
+    """Up to `most`, without blanks and without copies of rows that will judge the model."""
+    if not (dataset.unlabelled and most):
+        return None
+    spare, own = dataset.unlabelled.sample(most), dataset.has_own_validation
+    unseen = [part for part in (dataset.test, dataset.validation if own else None) if part]
+    start, end = len(dataset.train), len(dataset.train) + len(spare)
+    parts = [part.inputs for part in (dataset.train, spare, *unseen)]
+    copies = find_copies(parts, np.arange(sum(map(len, parts))) >= end)
+    groups = widened(copies)
+    is_usable = ~np.isin(groups[start:end], groups[end:])
+    if copies.sketch:
+        is_usable &= ~copies.sketch.is_blank[start:end]
+    return spare.take(np.flatnonzero(is_usable)) if is_usable.any() else None

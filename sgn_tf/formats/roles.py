@@ -15,6 +15,7 @@ from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import are_blank, label_texts, require_few_classes
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats import marks
+from sgn_tf.formats.categories import categories_in
 from sgn_tf.formats.features import (
     LEFT_OUT,
     known_features,
@@ -113,6 +114,8 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
         skipped=source.skipped + totals,
         columns=tuple(roles.get(name, Column(name, LEFT_OUT, unused)) for name in sheet.frame),
     )
+    categories = categories_in(sheet, source.columns, rows)
+    source = replace(source, train=replace(source.train, categories=categories))
     if split:
         source = marks.divided(source, splits, f"column {split!r} of {sheet.name}")
         if group and options.asks:

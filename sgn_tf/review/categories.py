@@ -29,4 +29,4 @@ class Categories(NamedTuple):
     def shares(self) -> sparse.csr_array:
         """Scaled so that a row's many categories together weigh as much as one would."""
         counts = self.members.sum(axis=1).clip(1)
-        return sparse.csr_array(self.members / np.sqrt(counts)[:, None])
+        return sparse.csr_array(self.members.multiply(counts[:, None] ** -0.5))

@@ -20,6 +20,7 @@ from sgn_tf.review.decisions.matching import without_replaced
 from sgn_tf.review.decisions.remembered import remembered
 from sgn_tf.review.decisions.saved import with_saved
 from sgn_tf.review.outputs import writing_copy
+from sgn_tf.review.progress import Progress
 from sgn_tf.review.record import AuditRecord
 from sgn_tf.review.retraining import training_command
 from sgn_tf.runs.directory import RunDirectory
@@ -105,7 +106,8 @@ def _write(
             next_step += f" For a corrected copy of the data, give --output FILE{copies[0]}."
     else:
         if record.contents or record.has_named_ids:
-            write_beside(output, with_earlier(decided, record), record)
+            carried = Progress.open(run).carried(decided) if run.outset.exists() else None
+            write_beside(output, with_earlier(decided, record), record, carried)
         command = training_command(run, {"data": str(output.absolute()), **reading})
         next_step = (
             f"Train on it with: {command}" if record.has_inputs else "Train your model on it."

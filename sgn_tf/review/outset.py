@@ -20,6 +20,7 @@ from sgn_tf.learners.problem import Matrix
 from sgn_tf.noise.posterior import Posterior
 from sgn_tf.noise.stacking import Stack
 from sgn_tf.review.categories import Categories
+from sgn_tf.review.measured import Carried, Measured
 from sgn_tf.review.rounds import Known
 from sgn_tf.review.spot_check import SpotCheck
 
@@ -31,12 +32,14 @@ class Outset(NamedTuple):
     class_names: Sequence[Label]
     known: Known  # before this audit's decisions
     posterior: Posterior  # before any decision's lesson
+    surprise: np.ndarray  # see `Traits`
     by_votes: bool
     is_stray: np.ndarray  # a blank or an outlier
     is_spare: np.ndarray  # a copy, a test leak or a blank: a reason to drop a right label
     spot_check: SpotCheck
     vectors: Sequence[Matrix]  # see `Traits`
     categories: Categories
+    carried: Carried | None = None  # from the review that made this data
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {}
@@ -60,7 +63,8 @@ def opened_arrays(path: Path) -> Iterator[Any]:
         raise SgnError(f"Cannot read {path} ({error}). Delete it, and audit again.") from error
 
 
-_PARTS = {kind.__name__: kind for kind in (Outset, Known, Posterior, Stack, SpotCheck, Categories)}
+_KINDS = Outset, Known, Posterior, Stack, SpotCheck, Categories, Carried, Measured
+_PARTS = {kind.__name__: kind for kind in _KINDS}
 
 
 def _packed(value: Any, arrays: dict[str, Any]) -> Any:

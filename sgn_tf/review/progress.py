@@ -31,9 +31,9 @@ from sgn_tf.data.dataset import Label
 from sgn_tf.noise.lessons import Traits, with_lessons
 from sgn_tf.noise.posterior import UNDECIDED, Posterior
 from sgn_tf.review.decisions import Decision
+from sgn_tf.review.measured import Carried, Measured
 from sgn_tf.review.outset import Outset
 from sgn_tf.review.rounds import Known
-from sgn_tf.review.spot_check import Measured
 from sgn_tf.review.verdicts import Verdicts, verdicts_from
 from sgn_tf.runs.directory import RunDirectory
 
@@ -112,7 +112,7 @@ class Progress:
     def __init__(self, outset: Outset) -> None:
         self._outset, self.class_names = outset, outset.class_names
         self._positions = {row: at for at, row in enumerate(outset.rows.tolist())}
-        self._traits = Traits(outset.vectors, outset.categories.shares)
+        self._traits = Traits(outset.surprise, outset.vectors, outset.categories.shares)
 
     @classmethod
     def open(cls, run: RunDirectory) -> Progress:
@@ -142,14 +142,13 @@ class Progress:
         posterior = with_lessons(outset.posterior, self._lessons(known, judged), self._traits)
         found = verdicts_from(posterior, known, outset.is_stray, outset.by_votes)
         fresh, wrong = judged & ~before.verified, judged & (known.truth != known.labels)
-        check, answered = outset.spot_check, (fresh | excused) & ~before.verified
-        asked = check.asked(answered, outset.rows)
-        total = check.measure(answered, wrong, asked)
-        found = replace(found, spot_check=check, spot_check_done=check.is_done(answered))
-        if total and found.spot_check_done:
+        total, count, is_done = self._measured((fresh | excused) & ~before.verified, wrong & fresh)
+        found = replace(found, spot_check=outset.spot_check, spot_check_done=is_done)
+        if total and is_done:
             rate, low, high = (np.array(total) + (wrong & ~fresh).sum()) / len(wrong)
             found = replace(found, noise_rate=rate, noise_range=(float(low), float(high)))
-        queue = np.lexsort((outset.rows, -np.nan_to_num(found.probabilities, nan=-1)))
+        doubt = 1 - posterior.chance_of(known.labels)
+        queue = np.lexsort((outset.rows, -doubt, np.isnan(found.probabilities)))
         return Standing(
             outset.rows,
             found,
@@ -158,8 +157,38 @@ class Progress:
             queue[~(known.verified | is_settled)[queue]],
             np.array([at for at in made if fresh[at]], int),
             total and total.less((wrong & fresh).sum()),
-            int(answered[asked].sum()),
+            count,
         )
+
+    def _measured(
+        self, decided: np.ndarray, wrong: np.ndarray
+    ) -> tuple[Measured | None, int, bool]:
+        """The wrong labels among the rows that were open, by how many, and whether that is all.
+
+        An earlier round's spot check stands until this one says more, or the finds refute it.
+        """
+        check, carried = self._outset.spot_check, self._outset.carried
+        asked = check.asked(decided, self._outset.rows)
+        own, is_done = check.measure(decided, wrong, asked), check.is_done(decided)
+        if carried and not is_done and wrong.sum() <= carried.remaining.high:
+            earlier = Measured(*np.maximum(carried.remaining, wrong.sum()).tolist())
+            if own is None or earlier.high - earlier.low < own.high - own.low:
+                return earlier, carried.checked, carried.is_done
+        return own, int(decided[asked].sum()), is_done
+
+    def carried(self, decided: Mapping[int, Decision]) -> Carried | None:
+        """For the copy that these decisions make. None if any is a change that nobody checked."""
+        outset, standing = self._outset, self.after(decided)
+        rows = len(outset.rows)
+        for row, one in decided.items():
+            at = self._positions.get(row)
+            rows += (one.label is not None) - (at is not None)
+            was = None if at is None else self.class_names[outset.known.labels[at]]
+            is_excused = one.label is None and at is not None and outset.is_spare[at]
+            if not (one.by_person or one.label == was or is_excused):
+                return None
+        checked, is_done = standing.spot_checked, standing.verdicts.spot_check_done
+        return standing.remaining and Carried(standing.remaining, checked, is_done, rows)
 
     def _lessons(self, known: Known, judged: np.ndarray) -> np.ndarray:
         """A file may list only the mistakes that were found, which says nothing of their rate."""

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import random
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
 
+from sgn_tf.review.measured import Measured
 from sgn_tf.review.rounds import Known
 
 _ROWS, _BANDS = 100, 5
@@ -18,20 +17,6 @@ _MOST_RARE, _FEWEST_IN_STRATUM = 40, 4
 # Judges can be wrong about any row, so no stratum is sampled as if its share were beyond this.
 _SUREST = 0.08
 _LEAST_SHARE_DECIDED = 0.8
-
-
-class Measured(NamedTuple):
-    """Numbers of wrong labels among the rows that the sample was drawn from."""
-
-    estimate: float
-    low: float
-    high: float
-
-    def less(self, count: float) -> Measured:
-        return Measured(*(max(float(value - count), 0) for value in self))
-
-    def rounded(self) -> Measured:
-        return Measured(round(self.estimate), math.floor(self.low), math.ceil(self.high))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from sgn_tf._util.errors import SgnError
 from sgn_tf._util.publishing import atomic_path
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.data.inputs import Inputs
+from sgn_tf.data.unlabelled import usable_unlabelled
 from sgn_tf.data.votes import ballots_of, voted_parts
 from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learners
 from sgn_tf.learners.problem import Matrix, Problem
@@ -103,7 +104,7 @@ def fit_blend(
         learned, taught = from_votes(problem, ballots, settled_labels(splits))
     else:
         room = max(MOST_ROWS_FITTED - len(labels), 0)
-        spare = dataset.unlabelled and dataset.unlabelled.sample(room)
+        spare = usable_unlabelled(dataset, room)
         learned, taught = self_trained(problem, verified, features(spare.inputs) if spare else None)
     if not learned:
         return None

@@ -15,6 +15,7 @@ from sgn_tf.auditing.checks import health as checked
 from sgn_tf.auditing.checks.remoteness import remoteness
 from sgn_tf.auditing.checks.survey import Survey
 from sgn_tf.auditing.evidence import Evidence
+from sgn_tf.data.unlabelled import usable_unlabelled
 from tests import faults
 
 
@@ -185,3 +186,16 @@ def test_an_audit_of_embeddings_alone_writes_and_reports_their_issues(tmp_path):
     ]
     assert issues["other_id"][0] == 5 and "Duplicates: 1 row (0 exact, 1 near)" in repr(audit)
     assert audit.to_frame().set_index("row")["outlier_score"].idxmax() == 9
+
+
+def test_unlabelled_blanks_and_copies_of_test_rows_are_listed_and_never_learned_from():
+    rng = np.random.default_rng(0)
+    x, test = (rng.integers(256, size=(rows, 16, 16, 3), dtype=np.uint8) for rows in (60, 10))
+    x[50], x[51], x[52] = 7, test[3], x[0]
+    labels = ["cat", "dog"] * 25 + [""] * 10
+    dataset = load_dataset(x, labels, test_data=(test, ["cat", "dog"] * 5))
+    assert issues_of(dataset) == {(50, "blank", None), (51, "test_leak", 3)}
+    health = health_of(dataset, None, np.full((10, 2), 0.5))
+    assert health.tables["unlabelled"]["row"] == list(range(52, 60))
+    assert "1 of 10 test rows" in health.summary["health"][0]
+    assert usable_unlabelled(dataset, 100).rows.tolist() == list(range(52, 60))

@@ -195,9 +195,7 @@ def test_a_spot_check_reveals_mistakes_that_the_model_shares():
     pd.testing.assert_frame_equal(second.to_frame("spot_check"), sample)
 
     partial = audited(labels, chances, decisions=answers(sample.row[:30], truth))[0]
-    assert (
-        not partial.summary["spot_check_done"] and not partial.summary["review"]["found_last_100"]
-    )
+    assert not partial.summary["spot_check_done"] and "by the spot check" not in str(partial)
 
 
 def test_flags_that_a_person_rejects_make_the_others_less_sure():

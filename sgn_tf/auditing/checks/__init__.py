@@ -15,10 +15,10 @@ CHECKS: PartTable = {
 
 
 class Issue(NamedTuple):
-    position: int  # among the audited rows
+    position: int  # in the `Survey`
     name: str
     score: float  # from 0 to 1; higher is surer
-    other: int | None = None  # a position among the audited rows and then the test rows
+    other: int | None = None  # another such position
 
 
 class Check(Protocol):

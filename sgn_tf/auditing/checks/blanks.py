@@ -10,7 +10,7 @@ from sgn_tf.auditing.checks.survey import Survey
 
 class Blanks:
     def find(self, survey: Survey) -> Iterator[Issue]:
-        for position in np.flatnonzero(survey.is_blank[: survey.audited]).tolist():
+        for position in np.flatnonzero(survey.is_blank[: survey.first_test]).tolist():
             yield Issue(position, "blank", 1.0)
 
     def describe(self, issues: Sequence[Issue], survey: Survey) -> str | None:

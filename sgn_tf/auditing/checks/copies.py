@@ -12,7 +12,7 @@ _CONFLICT = "conflicting_duplicate"
 
 class Copies:
     def find(self, survey: Survey) -> Iterator[Issue]:
-        for rows, _ in survey.groups:
+        for rows in survey.labelled_copies:
             for position in rows[1:]:
                 agree = survey.labels[position] == survey.labels[rows[0]]
                 score = survey.likeness(position, rows[0])

@@ -35,15 +35,15 @@ class Findings(NamedTuple):
 
     def has(self, *names: str) -> np.ndarray:
         """Whether each audited row has an issue with one of these names."""
-        found = np.zeros(self.survey.audited, bool)
+        found = np.zeros(self.survey.first_test, bool)
         found[[issue.position for issue in self.issues if issue.name in names]] = True
-        return found
+        return found[: self.survey.audited]
 
     @property
     def is_spare(self) -> np.ndarray:
         """Whether each audited row could be dropped although its label is right."""
         found = self.has("blank", "test_leak")
-        found[[at for rows, _ in self.survey.groups for at in rows]] = True
+        found[[at for rows in self.survey.labelled_copies for at in rows]] = True
         return found
 
 
@@ -68,10 +68,15 @@ def health_of(
     if survey.strangeness is not None:
         columns["outlier_score"] = outlier_scores(survey.strangeness)
     if (unlabelled := dataset.unlabelled) and unlabelled_probabilities is not None:
-        tables["unlabelled"] = _suggestions(
-            unlabelled, unlabelled_probabilities, dataset.class_names
+        # A suggestion would invite a label on what shows nothing, or must not be trained on.
+        faulty = [issue.position - survey.audited for issue in issues]
+        sound = np.flatnonzero(~np.isin(np.arange(len(unlabelled)), faulty))
+        chances, left_out = unlabelled_probabilities[sound], len(unlabelled) - len(sound)
+        tables["unlabelled"] = _suggestions(unlabelled.take(sound), chances, dataset.class_names)
+        lines.append(
+            f"Unlabelled: {count_of(len(unlabelled), 'row')}, each with a suggestion"
+            + (f", but for {left_out:,} that are blank or copy a test row." if left_out else ".")
         )
-        lines.append(f"Unlabelled: {count_of(len(unlabelled), 'row')}, each with a suggestion.")
     if votes:
         tables["annotators"] = votes.table
         columns |= votes.columns

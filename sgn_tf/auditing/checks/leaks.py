@@ -15,10 +15,10 @@ class Leaks:
                 yield Issue(row, "test_leak", survey.likeness(row, test), test)
 
     def describe(self, issues: Sequence[Issue], survey: Survey) -> str | None:
-        tests, exact = len(survey.rows) - survey.audited, survey.copies.exact
+        tests, exact = len(survey.rows) - survey.first_test, survey.copies.exact
         leaked = len({issue.other for issue in issues})
         # Even rows that repeat by chance do not come again in the same numbers.
-        if tests and sorted(exact[: survey.audited]) == sorted(exact[survey.audited :]):
+        if tests and sorted(exact[: survey.audited]) == sorted(exact[survey.first_test :]):
             return "Test leaks: the test data is the training data, so its accuracy means nothing."
         if not leaked:
             return None

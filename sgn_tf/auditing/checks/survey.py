@@ -18,7 +18,7 @@ _MOST_COMPARED = 50
 
 @dataclass(eq=False)
 class Survey:
-    """Positions count the training rows, then the validation rows, then the test rows."""
+    """Positions count the training rows, then the validation, unlabelled and test rows."""
 
     dataset: Dataset
     remoteness: np.ndarray | None = None  # of the audited rows, if there were features
@@ -28,13 +28,17 @@ class Survey:
     @cached_property
     def parts(self) -> list[Examples]:
         dataset = self.dataset
-        test = dataset.test if self.embeddings is None else None
-        return [part for part in (dataset.train, dataset.validation, test) if part]
+        others = (dataset.unlabelled, dataset.test) if self.embeddings is None else ()
+        return [part for part in (dataset.train, dataset.validation, *others) if part]
 
     @cached_property
     def audited(self) -> int:
-        """How many positions come before the test rows."""
+        """How many positions come before the unlabelled rows."""
         return len(self.dataset.train) + len(self.dataset.validation or ())
+
+    @cached_property
+    def first_test(self) -> int:
+        return sum(len(part) for part in self.parts if part is not self.dataset.test)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -65,7 +69,7 @@ class Survey:
 
     @cached_property
     def groups(self) -> list[tuple[list[int], list[int]]]:
-        """Each set of copies: its audited rows and its test rows, in order."""
+        """Each set of copies: its own rows, with a label or not, and its test rows, in order."""
         # Blank rows are alike as a matter of course, unless their colour is all there is to see.
         is_stray = self.is_blank & (self.is_blank.mean() < 0.5)
         groups, sketch = widened(self.copies), self.copies.sketch
@@ -79,8 +83,13 @@ class Survey:
             alike = (k for k in known[-_MOST_COMPARED:] if not (differ and differ(k, position)))
             if (first := next(alike, position)) == position:
                 known.append(position)
-            members.setdefault(first, ([], []))[position >= self.audited].append(position)
+            members.setdefault(first, ([], []))[position >= self.first_test].append(position)
         return [(rows, tests) for rows, tests in members.values() if len(rows) + len(tests) > 1]
+
+    @property
+    def labelled_copies(self) -> list[list[int]]:
+        sets = ([at for at in rows if at < self.audited] for rows, _ in self.groups)
+        return [rows for rows in sets if len(rows) > 1]
 
     @cached_property
     def strangeness(self) -> np.ndarray | None:

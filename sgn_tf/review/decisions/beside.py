@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import chain, repeat
 from pathlib import Path
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import escape_cell, write_cells
 from sgn_tf._util.progress import log
+from sgn_tf.data.cell_text import as_text, find_column
+from sgn_tf.formats.sources import read_cells
 from sgn_tf.review.decisions.decision import Decision
 from sgn_tf.review.decisions.files import OF_A_COPY, OfOtherLabels, read_decisions
 from sgn_tf.review.decisions.spelling import label_cells
 from sgn_tf.review.identity import told_apart
+from sgn_tf.review.measured import Carried
 from sgn_tf.review.record import AuditRecord
 
 _HEADER = [
@@ -24,6 +28,7 @@ _HEADER = [
     "origin",
     "content",
     "label_column",
+    "spot_check",
 ]
 
 
@@ -42,16 +47,36 @@ def with_earlier(decided: Mapping[int, Decision], record: AuditRecord) -> dict[i
     return found
 
 
-def write_beside(output: Path, decided: Mapping[int, Decision], record: AuditRecord) -> None:
-    write_cells(decisions_beside(output), _HEADER, _lines(decided, record))
+def write_beside(
+    output: Path, decided: Mapping[int, Decision], record: AuditRecord, carried: Carried | None
+) -> None:
+    """The spot check's result stands in the first line."""
+    notes = chain([carried.to_cell() if carried else ""], repeat(""))
+    lines = ([*line, note] for line, note in zip(_lines(decided, record), notes, strict=False))
+    write_cells(decisions_beside(output), _HEADER, lines)
+
+
+def carried_beside(source: Path | None, rows: int) -> Carried | None:
+    """The spot check that came with a corrected copy, if that still has as many labelled `rows`."""
+    if source is None or not _has_lines(path := decisions_beside(source)):
+        return None
+    cells = read_cells(path).frame
+    notes = as_text(cells[column]) if (column := find_column(cells, "spot_check")) else ()
+    found = next(filter(None, map(Carried.of_cell, notes)), None)
+    return found if found and found.rows == rows else None
+
+
+def _has_lines(path: Path) -> bool:
+    """It has none if every decision was a drop."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(file.readline() and file.readline())
 
 
 def _read_beside(record: AuditRecord) -> dict[int, Decision]:
-    if record.source is None or not (path := decisions_beside(Path(record.source))).is_file():
+    if record.source is None or not _has_lines(path := decisions_beside(Path(record.source))):
         return {}
-    with path.open("rb") as file:
-        if not file.readline() or not file.readline():  # every decision was a drop
-            return {}
     try:
         found = read_decisions([path], record)
     except OfOtherLabels:
