@@ -11,7 +11,7 @@ from sgn_tf.noise.stacking import fit_stack
 from sgn_tf.review.verdicts import SAFE
 
 
-def noise_model(case, evidence):
+def posterior_of(case, evidence):
     """Today's code, under a prior that never saw this dataset. It hears no votes or checks."""
     stored, rows, labels = _loaded(case, evidence)
     prior, path = stored.labels_from, evidence.with_name("priors.json")
@@ -21,6 +21,11 @@ def noise_model(case, evidence):
     found = infer_classes(
         [*stored.scores.values()], labels, prior, groups=stored.groups, twins=stored.twins
     )
+    return found, rows, labels, stored
+
+
+def noise_model(case, evidence):
+    found, rows, labels, _ = posterior_of(case, evidence)
     wrong, rivals = 1 - found.chance_of(labels), found.rivals_of(labels)
     corrected = np.where(found.knows & (found.chance_of(rivals) > SAFE), rivals, labels)
     answers = _by_row(case, rows, wrong, corrected)
