@@ -58,8 +58,9 @@ def with_model(
             "These rows are unlike those of training, so the model may be the one at fault. In "
             f"standard deviations, {listed}."
         )
-    if verdicts.spot_check_done:
-        decided = known.verified & ~outset.known.verified
+    decided = known.verified & ~outset.known.verified
+    lost = (facts["least_accuracy"] or 0) - interval[1]
+    if outset.spot_check.is_done(decided):  # an earlier round's counted labels, not this model
         # A dropped copy or blank may well have had the right label.
         truth = np.where((known.truth < 0) & (outset.is_spare | ~decided), labels, known.truth)
 
@@ -69,7 +70,7 @@ def with_model(
         figures["true_accuracy"], *figures["true_accuracy_interval"] = true_accuracy(
             predicted, labels, truth, count
         )
-    elif (lost := (facts["least_accuracy"] or 0) - interval[1]) > verdicts.noise_range[0]:
+    elif not verdicts.spot_check_done and lost > verdicts.noise_range[0]:
         # The noise model weighs the model by these very labels, and so forgives the worst of them.
         verdicts = replace(
             verdicts,
