@@ -26,7 +26,7 @@ from sgn_tf.formats.loading import read_dataset
 from sgn_tf.noise.consensus import with_consensus
 from sgn_tf.noise.prior import LABELS_FROM
 from sgn_tf.own_model import own_evidence, request_of
-from sgn_tf.review.decisions import Decision
+from sgn_tf.review.decisions.decision import Decided
 from sgn_tf.review.decisions.given import decisions_in
 from sgn_tf.review.rounds import with_verified
 from sgn_tf.runs.directory import RunDirectory
@@ -201,9 +201,7 @@ def concluded(
     return conclude(evidence, run=run, saves=is_chief(evidence), **given)
 
 
-def _decided(
-    decisions: Any, dataset: Dataset, run: RunDirectory | None = None
-) -> dict[int, Decision] | None:
+def _decided(decisions: Any, dataset: Dataset, run: RunDirectory | None = None) -> Decided | None:
     if decisions is None:
         return decisions_in([], dataset, run)
     with tempfile.TemporaryDirectory() as folder:

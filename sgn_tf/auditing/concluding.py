@@ -22,8 +22,8 @@ from sgn_tf.auditing.traits import categories_of, vectors_of
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.noise.lessons import surprise_of
 from sgn_tf.noise.posterior import Posterior, infer_classes, true_class_stack
-from sgn_tf.review.decisions import Decision
 from sgn_tf.review.decisions.beside import carried_beside
+from sgn_tf.review.decisions.decision import Decided
 from sgn_tf.review.decisions.remembered import remember
 from sgn_tf.review.identity import audit_id, audited_splits
 from sgn_tf.review.outset import Outset
@@ -40,7 +40,7 @@ _MOST_CLASSES_LISTED = 100
 def conclude(
     evidence: Evidence,
     *,
-    decided: Mapping[int, Decision] | None = None,
+    decided: Decided | None = None,
     stored: Stored | None = None,
     run: RunDirectory | None = None,
     saves: bool = True,
@@ -98,14 +98,15 @@ def conclude(
     )
     standing = Progress(outset).after(decided or {})
     verdicts = _described(standing.verdicts, dataset, latest, standing.posterior, votes)
-    verdicts = replace(verdicts, review=standing.summary())
+    said = decided.warnings if decided else ()
+    verdicts = replace(verdicts, review=standing.summary(), warnings=[*said, *verdicts.warnings])
     if facts := stored.request.get("model"):
         verdicts = with_model(verdicts, facts, outset, standing.known)
     health = health_of(findings, stored.unlabelled, votes)
     audit = LabelAudit(dataset, verdicts, run, health, decided or earlier_decisions(dataset), index)
     if run and saves:
         with run.locked(), together():
-            remember(run, audit.summary["audit_id"], decided)
+            remember(run, audit.summary["audit_id"], decided, said)
             stored.save(run.evidence)
             outset.save(run.outset)
             audit._save(run)

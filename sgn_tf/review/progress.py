@@ -192,7 +192,7 @@ class Progress:
 
     def _lessons(self, known: Known, judged: np.ndarray) -> np.ndarray:
         """A file may list only the mistakes that were found, which says nothing of their rate."""
-        judged = judged & ~known.vouched
+        judged = judged & ~self._outset.posterior.verified
         sampled = np.isin(np.arange(len(judged)), self._outset.spot_check.positions)
         is_kept = judged & (known.truth == known.first)
         if not (is_kept & ~sampled).any():

@@ -1,5 +1,7 @@
 """A review that learns: its order, what it says is left, and what a corrected copy carries."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,6 +170,15 @@ def test_probabilities_alone_are_enough_to_learn_from(world):
     again = audit_labels(labels=world.labels, probabilities=world.chances, decisions=decisions)
     following = again.to_frame().row[:100]
     assert again.summary["expected_next_100"] == pytest.approx(world.wrong[following].sum(), abs=12)
+
+
+def test_decisions_that_were_left_out_are_named_in_every_later_summary(world, tmp_path):
+    lines = {"id": ["r1", "r2", "gone"], "label": world.labels[1:4], "decision": "keep"}
+    pd.DataFrame(lines | {"audit": "other"}).to_csv(file := tmp_path / "d.csv", index=False)
+    for decisions in (file, None):
+        world.audited(world.data, decisions=decisions, run_dir=tmp_path / "run")
+        warnings = json.loads((tmp_path / "run/audit/summary.json").read_text())["warnings"]
+        assert any(text.startswith("d.csv comes from another audit") for text in warnings)
 
 
 def test_a_run_without_a_stored_outset_names_the_command_that_makes_one(tmp_path):

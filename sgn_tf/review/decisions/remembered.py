@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.files import read_json, write_json
 from sgn_tf._util.publishing import discard
-from sgn_tf.review.decisions.decision import Decision
+from sgn_tf.review.decisions.decision import Decided, Decision
 from sgn_tf.runs.directory import RunDirectory
 
 
-def remembered(run: RunDirectory, audit_id: str, are_given_again: bool) -> dict[int, Decision]:
+def remembered(run: RunDirectory, audit_id: str, are_given_again: bool) -> Decided:
     stored = read_json(run.decided)
     require(
         are_given_again or stored.get("audit_id") == audit_id,
@@ -20,13 +20,20 @@ def remembered(run: RunDirectory, audit_id: str, are_given_again: bool) -> dict[
     )
     lines = stored.get("decisions", []) if stored.get("audit_id") == audit_id else []
     try:
-        return {row: Decision(*decision) for row, *decision in lines}
+        decided = Decided({row: Decision(*decision) for row, *decision in lines})
     except (TypeError, ValueError) as error:
         raise SgnError(f"{run.decided} is damaged. Delete it, and give --decisions.") from error
+    decided.warnings = stored.get("warnings", ()) if lines else ()
+    return decided
 
 
-def remember(run: RunDirectory, audit_id: str, decided: Mapping[int, Decision] | None) -> None:
+def remember(
+    run: RunDirectory,
+    audit_id: str,
+    decided: Mapping[int, Decision] | None,
+    warnings: Sequence[str] = (),
+) -> None:
     if not decided:
         return discard(run.decided)
     lines = [[row, *decision] for row, decision in decided.items()]
-    return write_json(run.decided, {"audit_id": audit_id, "decisions": lines})
+    return write_json(run.decided, {"audit_id": audit_id, "decisions": lines, "warnings": warnings})
