@@ -35,7 +35,7 @@ _FILES = {
     "issues.csv": "Other faults:",
     "unlabelled.csv": "Suggestions for the unlabelled:",
     "annotators.csv": "Each annotator's accuracy:",
-    "review.html": "Review them in a browser:",
+    "review.html": "A review page to share:",
 }
 
 
@@ -101,7 +101,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
         return None
     if run.finished and (is_longer or not run.test_audit.audited_rows.exists()):
         _audit_test_rows(arguments, run)
-    return report(audit, run, is_repeat=bool(files))
+    return report(audit, run)
 
 
 def _audit_test_rows(arguments: argparse.Namespace, run: RunDirectory) -> None:
@@ -228,7 +228,7 @@ def _read_again(run: RunDirectory, data: dict[str, Any], is_own: bool) -> Datase
     return dataset
 
 
-def report(audit: LabelAudit, run: RunDirectory, is_repeat: bool) -> dict[str, Any]:
+def report(audit: LabelAudit, run: RunDirectory) -> dict[str, Any]:
     """Prints it, and gives the result for `--json`."""
     from sgn_tf.review.retraining import plugins_of
 
@@ -239,14 +239,13 @@ def report(audit: LabelAudit, run: RunDirectory, is_repeat: bool) -> dict[str, A
     for name, title in _FILES.items():
         if (run.audit / name).exists() and (name != "issues.csv" or summary["issues"]):
             print(f"{title:<{width}} {run.audit / name}")
+    print(f"{'Review them in a browser:':<{width}} {command_line('review', run.path)}")
     if (test := run.test_audit).audited_rows.exists():
-        print(f"{'Review the test rows:':<{width}} {test.audit / 'review.html'}")
+        print(f"{'Review the test rows:':<{width}} {command_line('review', test.path)}")
     if not summary["spot_check_done"] and (rows := len(audit.to_frame("spot_check"))):
-        words = "audit", "--run-dir", run.path, "--decisions", "decisions.csv"
-        again = f"run: {command_line(*words, plugins=plugins_of(run))}"
+        again = command_line("audit", "--run-dir", run.path, plugins=plugins_of(run))
         print(
-            f"\nTo measure the noise rate, decide the {rows} rows of the page's spot check, "
-            "download the\ndecisions and",
-            "repeat this audit." if is_repeat else again,
+            f"\nThe {rows} rows of the review's spot check measure the noise rate. For a report on "
+            f"your\ndecisions, then run: {again}"
         )
     return {**summary, "run_dir": str(run.path)}

@@ -39,4 +39,4 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         **{name: getattr(arguments, name) for name in ("labels_from", "same_units", "overwrite")},
         **judging_options(arguments),
     )
-    return report(audit, folder, is_repeat=bool(files))
+    return report(audit, folder)

@@ -20,6 +20,7 @@ from sklearn.svm import LinearSVC
 from sgn_tf import SgnError, audit_labels
 from sgn_tf.cli.main import main
 from sgn_tf.runs.directory import RunDirectory
+from tests.servers import decide, served
 
 NAMES = np.array(["Cat", "dog", "owl"])
 TRUE = np.arange(300) % 3
@@ -136,12 +137,13 @@ def test_the_command_leads_to_a_second_round(flags, files, capsys):
     assert pd.read_csv(audit / "unlabelled.csv").suggested_label.tolist() == ["dog"]
 
     sample = pd.read_csv(audit / "spot_check.csv")
-    sample.assign(new_label=NAMES[TRUE[sample.row]]).to_csv("decisions.csv", index=False)
+    with served(again[2]) as review:
+        decide(review.address, dict(zip(sample.row, NAMES[TRUE[sample.row]], strict=True)))
     assert main(again) == 0
     summary = json.loads((audit / "summary.json").read_text())
     assert summary["spot_check_done"] and summary["verdicts"]["verified"] == 100
     assert summary["noise_range"][0] < 0.1 < summary["noise_range"][1]
-    assert "--decisions" not in capsys.readouterr().out
+    assert "then run:" not in capsys.readouterr().out
 
 
 def test_given_probabilities_need_no_tensorflow(files):

@@ -127,6 +127,9 @@ def test_a_tab_or_an_editor_is_not_overwritten_by_one_that_has_not_seen_its_deci
         assert decide(address, {1: "cat"}) == 200
     with served(run) as review:
         assert decisions_at(review.address) == {1: "cat", 2: None, 8: None}
+        decide(review.address, {4: None})
+    (kept,) = file.parent.glob("*.kept-*")
+    assert kept.read_text("utf-8").endswith("8,,,drop,,,,,,,\n")
 
 
 def test_audits_and_apply_find_the_saved_decisions(run, tmp_path, capsys):

@@ -120,12 +120,12 @@ class SavedFile:
             finally:
                 os.close(folder)
 
-    def set_aside_if_foreign(self) -> None:
-        """Keeps a copy of another audit's file, since not every line may have carried over."""
-        lines = lines_in(self._path) if self._path.is_file() else []
-        if any(is_foreign(line, self._record) for line in lines):
+    def set_aside_unless(self, lines: Iterable[bytes]) -> None:
+        """Keeps a copy of a file that holds more than `lines`, as another audit's does."""
+        own = (_HEADER.encode() + b"".join(lines)).splitlines()
+        if self._path.is_file() and set(self._path.read_bytes().splitlines()).difference(own):
             names = (self._path.with_stem(f"decisions.kept-{n}") for n in itertools.count(1))
             kept = next(name for name in names if not name.exists())
             with atomic_path(kept) as partial:
                 shutil.copyfile(self._path, partial)
-            log.info(f"The decisions on the earlier audit are kept as {kept}.")
+            log.info(f"The earlier {self._path.name} is kept as {kept}.")

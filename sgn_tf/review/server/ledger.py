@@ -69,13 +69,13 @@ class Ledger:
             self._note(entries)
 
     def _read(self) -> None:
-        saved = saved_entries(self._run, self._record)
+        stamp, saved = self._stamp_now(), saved_entries(self._run, self._record)
         entries = {row: Entry(one) for row, one in self._given().items()}
         for row, (one, stays) in saved.items():
             before = entries.pop(row, Entry()).decision
             entries[row] = Entry((merged(before, one) or one) if one else before, stays)
         self._lines = {row: self._file.line(row, entry) for row, entry in saved.items()}
-        self._stamp, self._is_own = self._stamp_now(), False
+        self._stamp, self._is_own = stamp, False
         gone = dict.fromkeys(self._entries.keys() - entries.keys(), Entry())
         self._note(gone | {row: x for row, x in entries.items() if x != self._entries.get(row)})
 
@@ -101,7 +101,7 @@ class Ledger:
 
     def _write(self, lines: dict[int, bytes]) -> None:
         if not self._is_own:
-            self._file.set_aside_if_foreign()
+            self._file.set_aside_unless(self._lines.values())
         self._file.write(lines.values())
         self._lines, self._stamp, self._is_own = lines, self._stamp_now(), True
 

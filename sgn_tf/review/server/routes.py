@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import threading
 from collections.abc import Mapping
-from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -16,9 +14,10 @@ from flask import Blueprint, Response, abort, request, send_file
 from sgn_tf._util.commands import command_line
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.progress import log
+from sgn_tf.data.warnings import recorded_warnings
 from sgn_tf.kinds.images.pixels import SUFFIXES
 from sgn_tf.review.corrections import write_copy
-from sgn_tf.review.decisions import with_earlier
+from sgn_tf.review.decisions import Decision, with_earlier
 from sgn_tf.review.page.contents import copy_name
 from sgn_tf.review.page.document import StoredPage
 from sgn_tf.review.progress import Progress
@@ -26,8 +25,6 @@ from sgn_tf.review.record import AuditRecord
 from sgn_tf.review.server.learner import Learner
 from sgn_tf.review.server.ledger import Ledger, Overtaken
 from sgn_tf.runs.directory import RunDirectory
-
-_MOST_WARNINGS = 100
 
 
 def review_routes(run: RunDirectory, output: Path | None, overwrite: bool) -> Blueprint:
@@ -112,7 +109,11 @@ def _picture_file(page: StoredPage, path: Path, place: int) -> Path | None:
 
 
 def _write_copy(
-    run: RunDirectory, record: AuditRecord, decided: Mapping[int, Any], path: Path, overwrite: bool
+    run: RunDirectory,
+    record: AuditRecord,
+    decided: Mapping[int, Decision],
+    path: Path,
+    overwrite: bool,
 ) -> dict[str, Any]:
     require(
         AuditRecord.read(run).audit_id == record.audit_id,
@@ -120,14 +121,8 @@ def _write_copy(
     )
     earlier = with_earlier({}, record)
     made = {row: one for row, one in decided.items() if one != earlier.get(row)}
-    warnings = BufferingHandler(_MOST_WARNINGS)
-    warnings.setLevel(logging.WARNING)
-    log.addHandler(warnings)
-    try:
+    with recorded_warnings() as warnings:
         kept, relabelled, dropped, next_step = write_copy(run, made, path, overwrite)
-    finally:
-        log.removeHandler(warnings)
     counts = f"{relabelled:,} relabelled, {dropped:,} dropped, {kept:,} kept."
     log.info(f"Wrote {path}: {counts}\n{next_step}")
-    said = [warning.getMessage() for warning in warnings.buffer]
-    return {"output": str(path), "counts": counts, "nextStep": next_step, "warnings": said}
+    return {"output": str(path), "counts": counts, "nextStep": next_step, "warnings": warnings}

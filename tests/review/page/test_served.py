@@ -1,5 +1,7 @@
 """The page as `sgn review` serves it."""
 
+from urllib.parse import urlsplit
+
 import pytest
 from playwright.sync_api import expect
 
@@ -104,7 +106,7 @@ def test_two_tabs_see_each_other_and_undo_only_their_own(tab, tmp_path, truth):
         other.route("**/decisions?*", lambda route: route.fulfill(json={}))  # it hears nothing
         press(tab, "d")
         press(other, "k")
-        expect(other.locator("#message")).to_contain_text("not saved")
+        expect(other.locator("#message")).to_contain_text("decided elsewhere")
         expect(other.locator("#tally")).to_have_text("0 kept · 0 relabelled · 1 dropped")
         (tmp_path / "theirs.csv").write_text(f"row,new_label,new_class\n{second},fox,true\n")
         load(other, tmp_path / "theirs.csv")
@@ -130,5 +132,8 @@ def test_a_decision_shows_only_once_saved_and_a_lost_connection_shows(tab, tmp_p
         process.kill()
         expect(tab.locator("#connection-warning")).to_be_visible()
         expect(tab.locator("#drop")).to_be_disabled()
-    with served(tmp_path / "run") as review:
+    with served(tmp_path / "run", port=urlsplit(address).port) as review:
         assert decisions_at(review.address) == {row: None}
+        for _ in range(2):
+            assert tab.wait_for_event("response").status == 403
+        assert tab.is_visible("#connection-warning")

@@ -115,7 +115,7 @@ const saving =
       refresh();
       await step(...given);
     } catch (error) {
-      warn(`That was not saved. ${error.message}`);
+      warn(`That step is not confirmed. ${error.message}`);
     }
     document.body.ariaBusy = isSaving = false;
     draw();

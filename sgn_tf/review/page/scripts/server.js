@@ -32,12 +32,14 @@ export async function ask(address, body, patience = PATIENCE_MS) {
   let answer;
   try {
     const signal = patience ? AbortSignal.timeout(patience) : undefined;
-    answer = await (await fetch(address, { ...sent, signal })).json();
+    const response = await fetch(address, { ...sent, signal });
+    // A server that was started again on the same port has another token.
+    if (response.status !== 403) answer = await response.json();
   } catch {
-    setConnected(false);
-    throw new Error("The server does not answer.");
+    // It has ended, or takes too long.
   }
-  setConnected(true);
+  setConnected(Boolean(answer));
+  if (!answer) throw new Error("The server does not answer.");
   if (answer.changes) take(answer);
   if (answer.error) throw new Error(answer.error);
   return answer;
