@@ -95,6 +95,7 @@ def _summary(record: AuditRecord, summary: Mapping[str, Any], tables: Tables) ->
         "disputed": list(tables["labels"]["verdict"]).count("disputed"),
         "noiseRate": summary["noise_rate"],
         "noiseRange": summary.get("noise_range"),
+        "expectedNext": summary.get("expected_next_100"),
         "isMeasured": summary.get("spot_check_done", False),
         "accuracy": summary.get("held_out_accuracy"),
         "majorityShare": summary.get("majority_share"),

@@ -6,6 +6,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from importlib import resources
 from itertools import islice, starmap
 from pathlib import Path
@@ -57,7 +58,9 @@ class StoredPage:
 
     def __init__(self, path: Path) -> None:
         self._data = dict(_DATA_ELEMENT.findall(path.read_text("utf-8", "replace")))
-        self.audit: dict[str, Any] = json.loads(self._data.pop("audit", "{}"))
+        self.audit: dict[str, Any] = {}
+        with suppress(KeyError, ValueError):  # it is of release 0.1, or damaged
+            self.audit = json.loads(self._data.pop("audit"))
 
     @property
     def is_current(self) -> bool:

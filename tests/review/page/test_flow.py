@@ -89,11 +89,12 @@ def test_a_person_can_confirm_what_was_accepted_in_bulk(page, tmp_path):
 
 def test_the_report_and_each_verdict_are_shown(page, tmp_path):
     summary = {"noise_range": [0.02, 0.31], "held_out_accuracy": 0.8, "majority_share": 0.34}
+    summary["expected_next_100"] = 6.2
     summary["warnings"] = ["The model knows <b>little</b>."]
     review(page, tmp_path, write_table(tmp_path / "t.csv"), summary=summary)
     expect(page.locator("#facts")).to_have_text(
         "5 wrong and 2 disputed of 30 labels · noise rate 2.0% to 31.0%, not yet measured · "
-        "held-out accuracy 80% (largest class 34%)"
+        "6 expected in the first 100 suspects · held-out accuracy 80% (largest class 34%)"
     )
     expect(page.locator("#first-warning")).to_have_text("The model knows <b>little</b>.")
     page.click("[data-row='5']")

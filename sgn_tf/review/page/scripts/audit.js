@@ -14,6 +14,13 @@ export const isTest = (place) => rows.verdict[place] === "test";
 export const places = new Map();
 rows.row.forEach((row, place) => isTest(place) || places.set(row, place));
 
+/** A test of whether a place is among `some`. With 100,000 of them, a Set is slow to fill. */
+export function among(some) {
+  const marks = new Uint8Array(rows.row.length);
+  for (const place of some) marks[place] = 1;
+  return (place) => marks[place] === 1;
+}
+
 /** "" for a row that has none. */
 export const labelAt = (place) => classNames[rows.label[place]] ?? "";
 

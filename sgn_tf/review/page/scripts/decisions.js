@@ -1,7 +1,7 @@
 // The decisions that stand now: the steps of the store in turn. The store is the run's server if
 // that serves the page, and otherwise the browser's journal.
 
-import { audit, classNames, labelAt, places, rows } from "page/audit.js";
+import { audit, classNames, isTest, labelAt, rows } from "page/audit.js";
 import { DROP, decisionOn, isEmpty } from "page/decision.js";
 import { carriedPlace } from "page/matching.js";
 
@@ -11,8 +11,7 @@ export const store = await import(audit.isServed ? "page/server.js" : "page/jour
 export const entries = new Map();
 export const byRow = new Map();
 
-const lookup = (map) => (place) =>
-  places.get(rows.row[place]) === place ? map.get(rows.row[place]) : undefined;
+const lookup = (map) => (place) => (isTest(place) ? undefined : map.get(rows.row[place]));
 export const [entryAt, decisionAt] = [entries, byRow].map(lookup);
 export const isDropped = (place) => decisionAt(place)?.label === DROP;
 export const labelNow = (place) => decisionAt(place)?.label ?? labelAt(place);

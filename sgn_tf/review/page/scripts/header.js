@@ -13,12 +13,14 @@ const SUSPECT = ["wrong", "disputed"];
 function figures() {
   const { flagged, disputed, total, noiseRate, noiseRange, accuracy, majorityShare, isMeasured } =
     audit.summary;
+  const { expectedNext = null } = audit.summary;
   const noise =
     noiseRange?.map((share) => percent(share, 1)).join(" to ") ??
     (noiseRate === null ? "" : percent(noiseRate, 1));
   const parts = [
     `${counted(flagged)} wrong and ${counted(disputed)} disputed of ${several(total, "label")}`,
     noise && `noise rate ${noise}, ${isMeasured ? "by the spot check" : "not yet measured"}`,
+    expectedNext !== null && `${Math.round(expectedNext)} expected in the first 100 suspects`,
     accuracy !== null &&
       `held-out accuracy ${percent(accuracy)} (largest class ${percent(majorityShare)})`,
   ];

@@ -1,7 +1,7 @@
 // What the server has learned from the decisions: a new opinion of each undecided row, and the
 // order of the queue. It is fetched at once, and adopted only when no row is under the eye.
 
-import { audit, rows } from "page/audit.js";
+import { among, audit, rows } from "page/audit.js";
 import { byRow, store } from "page/decisions.js";
 import { isHidden } from "page/walk.js";
 
@@ -28,7 +28,8 @@ export async function fetchLessons() {
 
 function floats(base64) {
   const text = atob(base64);
-  const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at += 1) bytes[at] = text.charCodeAt(at);
   return new Float32Array(bytes.buffer);
 }
 
@@ -52,16 +53,17 @@ export function adoptLessons() {
   if (adopted === lessons) return false;
   adopted = lessons;
   const { places, ...opinions } = lessons.queue;
-  const undecided = floats(places);
+  const undecided = Array.from(new Int32Array(floats(places)));
   for (const [name, text] of Object.entries(opinions)) {
-    floats(text).forEach((value, at) => {
-      const number = Number.isFinite(value) ? value : null;
-      rows[name][undecided[at]] = name === "verdict" ? lessons.verdicts[value] : number;
+    const [values, column] = [floats(text), rows[name]];
+    undecided.forEach((place, at) => {
+      const number = Number.isFinite(values[at]) ? values[at] : null;
+      column[place] = name === "verdict" ? lessons.verdicts[number] : number;
     });
   }
-  const queue = withSpotCheck([...undecided].filter((place) => !byRow.has(rows.row[place])));
-  const [listed, waiting] = [audit.lists.labels, new Set(queue)];
-  const order = [...listed.filter((place) => !waiting.has(place)), ...queue];
+  const queue = withSpotCheck(undecided.filter((place) => !byRow.has(rows.row[place])));
+  const [listed, isWaiting] = [audit.lists.labels, among(queue)];
+  const order = listed.filter((place) => !isWaiting(place)).concat(queue);
   order.forEach((place, at) => (listed[at] = place));
   return true;
 }

@@ -1,16 +1,16 @@
 // Where the reviewer is: the view, the rows that passed its filters, and the current one.
 
-import { audit, isTest } from "page/audit.js";
+import { among, audit, isTest } from "page/audit.js";
 import { decisionAt, entryAt } from "page/decisions.js";
 import { isUnsettled } from "page/faults.js";
 
 const PAGE_SIZE = 60;
 const NOT_PICKED = Symbol();
 
-const mixedIn = new Set(audit.isServed ? audit.lists.spot_check : []);
+const isMixedIn = among(audit.isServed ? audit.lists.spot_check : []);
 
 /** Whether the row belongs to the spot check, and waits in the queue with its opinion hidden. */
-export const isHidden = (place) => mixedIn.has(place) && !decisionAt(place)?.byPerson;
+export const isHidden = (place) => isMixedIn(place) && !decisionAt(place)?.byPerson;
 
 export class Walk {
   cursor = 0;
@@ -44,14 +44,14 @@ export class Walk {
 
   /** Takes up the view's new order for the rows after the current one. */
   reorder() {
-    const seen = new Set(this.shown.slice(0, this.cursor + 1));
-    const [rest, before] = [this.view.groups[0], new Set(this.shown)];
-    const isListed = (place) => (this.isOpen(place) ? this.#passes(place) : before.has(place));
-    const later = rest.filter((place) => !seen.has(place) && isListed(place));
-    const { open = [], done = [] } = Object.groupBy(later, (place) =>
-      this.isOpen(place) ? "open" : "done",
-    );
-    this.#arrange([[...seen, ...open, ...done]]);
+    const [seen, open, done] = [this.shown.slice(0, this.cursor + 1), [], []];
+    const [isSeen, wasShown] = [seen, this.shown].map(among);
+    for (const place of this.view.groups[0]) {
+      if (isSeen(place)) continue;
+      if (!this.isOpen(place)) wasShown(place) && done.push(place);
+      else if (this.#passes(place)) open.push(place);
+    }
+    this.#arrange([seen.concat(open, done)]);
   }
 
   get place() {
