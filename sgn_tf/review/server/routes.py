@@ -33,8 +33,8 @@ def review_routes(run: RunDirectory, output: Path | None, overwrite: bool) -> Bl
     page = StoredPage(path) if path.is_file() else None
     require(
         page and page.is_current and page.audit["id"] == record.audit_id,
-        f"{run.audit} holds no review page of this release. To write one, which keeps the "
-        f"decisions, run: {command_line('audit', '--run-dir', run.path)}",
+        f"{run.audit} holds no review page of this release. To write one, add --decisions with "
+        f"any file of yours, and run: {command_line('audit', '--run-dir', run.path)}",
     )
     assert page
     html, rows = page.served(), page.audit["rows"]["row"]

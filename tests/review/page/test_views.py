@@ -147,6 +147,17 @@ def test_unlabelled_rows_are_labelled_and_a_class_is_added(page, tmp_path):
     assert labels_in(tmp_path / "new.csv")[29:] == ["owl", "dog", "=fox", "=fox"]
 
 
+def test_an_unlabelled_blank_can_be_dropped_or_stay_without_a_label(page, tmp_path):
+    source = write_table(tmp_path / "t.csv")
+    write_rows(source, [*read_rows(source), *([f"u{r}", "1.5", ""] for r in range(2))])
+    found = issues((30, "blank", None), (31, "blank", None))
+    review(page, tmp_path, source, tables=found, id_column="name")
+    page.click("#tab-blanks")
+    press(page, "k d")
+    assert apply(tmp_path / "run", download(page, tmp_path / "d.csv"), tmp_path / "new.csv") == 0
+    assert read_rows(tmp_path / "new.csv")[31:] == [["u0", "1.5", ""]]
+
+
 def test_annotators_are_listed_from_the_least_accurate(page, tmp_path):
     found = {"annotator": ["<b>w1", 7], "votes": [1200, 3], "accuracy": [0.9, 0.25]}
     review(page, tmp_path, write_table(tmp_path / "t.csv"), tables={"annotators": found})
