@@ -167,6 +167,21 @@ def test_saved_decisions_outlast_an_audit_of_changed_data(tmp_path):
     assert file.with_name("decisions.kept-1.csv").read_bytes() == before
 
 
+def test_a_review_of_the_corrected_copy_starts_from_the_decisions_that_made_it(run, tmp_path):
+    with served(run) as review:
+        decide(review.address, {0: "cat", 1: "dog"})
+        copy = ask(f"{review.address}copy", {})[1]["output"]
+    chances = np.random.default_rng(0).dirichlet(np.ones(3), 240)
+    audit_labels(copy, id_column="id", probabilities=chances, run_dir=tmp_path / "second")
+    with served(tmp_path / "second") as review:
+        assert decisions_at(review.address) == {0: "cat", 1: "dog"}
+        assert decide(review.address, {0: False}) == 400
+        assert decide(review.address, {1: "owl"}) == 200
+        written = ask(f"{review.address}copy", {})[1]
+    assert written["counts"] == "1 relabelled, 0 dropped, 0 kept."
+    assert labels_in(written["output"], id_column="id")[:2] == ["cat", "owl"]
+
+
 def test_any_class_comes_back_from_the_file_in_a_folder_of_an_audits_files(tmp_path):
     source = write_table(tmp_path / "t.csv", AWKWARD, rows=80)
     chances = np.random.default_rng(0).dirichlet(np.ones(len(AWKWARD)), 80)

@@ -9,7 +9,8 @@ from tests.audits import read_rows
 from tests.reviews import choose, current_row, listed_rows, load, press, reload, settle
 from tests.servers import audited, decisions_at, served, started
 
-COPIES = [("copy", 1, "dog"), ("rival", 2, "cat")]
+# A spare copy, one with another label, and an unlabelled copy of a test row.
+COPIES = [("copy", 1, "dog"), ("rival", 2, "cat"), ("leak", 9, "")]
 UNTIL_LEARNED = """async () => {
   const { version } = await (await fetch("decisions")).json();
   const module = await import("page/lessons.js");
@@ -59,10 +60,12 @@ def test_the_tabs_in_the_manuals_order_give_a_right_copy(tab, tmp_path, truth):
         click(tab, "#tab-spot-check")
         for _ in range(8):
             judge(tab, truth)
+        tab.evaluate(UNTIL_LEARNED)
         expect(tab.locator("#facts")).to_contain_text("by 12 of 100 spot checks")
+        found = tab.text_content("#facts").split()[0]
 
         click(tab, "#write")
-        expect(tab.locator("#copy")).to_contain_text("3 rows under Test leaks")
+        expect(tab.locator("#copy")).to_contain_text("4 rows under Test leaks")
         press(tab, "Escape")
         click(tab, "#tab-duplicates")
         click(tab, "[data-row='2']")
@@ -70,11 +73,13 @@ def test_the_tabs_in_the_manuals_order_give_a_right_copy(tab, tmp_path, truth):
         click(tab, "#sweep")
         click(tab, "#tab-test-leaks")
         click(tab, "#sweep")
+        tab.evaluate(UNTIL_LEARNED)
+        assert tab.text_content("#facts").split()[0] == found  # none of them is a wrong label
         click(tab, "#write")
         expect(tab.locator("#copy")).to_be_visible()
         expect(tab.locator("#copy")).not_to_contain_text("Undecided")
     copy = {line[0]: line[-1] for line in read_rows(tmp_path / "run/review/corrected.csv")[1:]}
-    assert not {"r3", "r6", "r9", "rival"} & copy.keys()
+    assert not {"r3", "r6", "r9", "rival", "leak"} & copy.keys()
     assert len({"r1", "copy"} & copy.keys()) == 1 and len(copy) == 207
     assert sum(label != truth[name] for name, label in copy.items()) <= 5  # of 30
 

@@ -16,7 +16,7 @@ function figures() {
   const sample = `${sampled} of ${audit.lists.spot_check.length} spot checks`;
   return [
     [counted(found), `wrong labels found in ${several(reviewed, "review")}`],
-    reviewed > BATCH && [counted(last), `in the last ${BATCH}`],
+    last !== null && [counted(last), `in the last ${BATCH}`],
     undecided && expected !== null && [String(Math.round(expected)), `expected in the next ${next}`],
     remaining
       ? [`${counted(remaining.low)} to ${counted(remaining.high)}`, `left in all (95%, by ${sample})`]
