@@ -60,8 +60,11 @@ class Npz(Format):
 
     def write(self, corrections: Corrections) -> Mapping[str, Any]:
         found: Any = self.read(corrections.source, corrections.options)
-        stored = {}
-        for suffix, split in (("train", found.train), ("val", found.validation)):
+        stored, first = {}, "train"
+        if corrections.options.purpose == "testing":  # test rows must not pass for training rows
+            with _opened(corrections.source) as arrays:
+                first = "test" if "x_test" in arrays else first
+        for suffix, split in ((first, found.train), ("val", found.validation)):
             if split is not None:
                 dropped = [corrections.outcomes.get(row) == DROP for row in split.rows.tolist()]
                 remaining = split.take(np.flatnonzero(~np.array(dropped)))

@@ -178,6 +178,11 @@ def _for_testing(sheet: Sheet, options: ReadOptions) -> Source:
     if _may_list_files(sheet, options) and (found := read_manifest(sheet, options, [label], ids)):
         listed = found[1]
     else:
+        require(
+            options.schema or not is_judged,
+            f"{sheet.name} is a table, and this model reads none. If it reads images, list them in "
+            "a 'path' column.",
+        )
         require(options.schema, f"{sheet.name} needs a 'path' column that lists the test images.")
         listed = _whole(known_features(sheet, options, id_name), ids)
     source = listed._replace(skipped=listed.skipped + totals).labelled(labels)

@@ -13,7 +13,9 @@ import tensorflow as tf
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf.data.inputs import Answer, Inputs
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.formats.folders import Folders
 from sgn_tf.formats.memory import as_records
+from sgn_tf.formats.sources import format_of
 from sgn_tf.serving.servable import Servable
 
 _FLOAT32_MAX = np.finfo(np.float32).max
@@ -41,6 +43,13 @@ def of_records(model: Servable, data: Any, options: ReadOptions) -> np.ndarray |
         return None
     request = model.records.request(records, replace(options, purpose="predicting"))
     return None if request is None else _stacked(_ask(model, request))
+
+
+def require_suitable(model: Servable, source: Any, options: ReadOptions) -> None:
+    require(
+        model.kind.are_files or not isinstance(format_of(source, options), Folders),
+        f"{source} is a folder, but this model reads no images. Name one table or .npz file.",
+    )
 
 
 def answers(model: Servable, inputs: Inputs) -> Iterator[Answer]:

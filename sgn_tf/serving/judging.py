@@ -22,7 +22,7 @@ from sgn_tf.formats.loading import read_dataset
 from sgn_tf.formats.memory import framed
 from sgn_tf.formats.sources import located, read_source
 from sgn_tf.runs.reading import Reading, deciding
-from sgn_tf.serving.client import probabilities
+from sgn_tf.serving.client import probabilities, require_suitable
 from sgn_tf.serving.servable import Servable
 from sgn_tf.targets.classes.evaluation import Evaluation
 
@@ -35,7 +35,7 @@ def evaluated(
         rows = _test_rows(model, data, labels, given)
     else:
         options = ReadOptions.of(_options(model, given), reading=_reading(model))
-        source = read_source(data := located(framed(data, options.schema or ())), labels, options)
+        source = read_source(data := _source(model, data), labels, options)
         _require_named_columns(source.columns, given)
         source = set_unlabelled_aside(source, options)
         rows = source.test or source.train
@@ -65,7 +65,7 @@ def rows_to_check(model: Servable, data: Any, labels: Any, given: Mapping[str, A
         if skipped := len(positions) - len(rows):
             log.warning(f"Skipped {skipped:,} rows of classes that the model does not know.")
         return Dataset(rows, None, None, model.class_names, reading=_reading(model))
-    data = framed(data, model.options.schema or ())
+    data = _source(model, data)
     fixed = {"validation_fraction": 0, "needs_features": False, "reading": _reading(model)}
     dataset = read_dataset(data, labels, **_options(model, given), **fixed)
     _require_named_columns(dataset.columns, given)
@@ -79,6 +79,13 @@ def rows_to_check(model: Servable, data: Any, labels: Any, given: Mapping[str, A
     options["label_column"] = dataset.reading.column("label") or options["label_column"]
     reading = replace(dataset.reading, options=deciding(options))
     return replace(dataset, options=options, reading=reading)
+
+
+def _source(model: Servable, data: Any) -> Any:
+    data = located(framed(data, model.options.schema or ()))
+    if isinstance(data, Path):
+        require_suitable(model, data, ReadOptions(reading=_reading(model)))
+    return data
 
 
 def _test_rows(model: Servable, data: Dataset, labels: Any, given: Mapping[str, Any]) -> Examples:

@@ -16,10 +16,9 @@ from sgn_tf._util.errors import require, some
 from sgn_tf._util.files import write_csv
 from sgn_tf._util.progress import log, progress_bar
 from sgn_tf.data.dataset import Skipped
-from sgn_tf.formats.folders import Folders
-from sgn_tf.formats.sources import format_of, unlabelled_pieces
+from sgn_tf.formats.sources import unlabelled_pieces
 from sgn_tf.serving import Servable
-from sgn_tf.serving.client import answers
+from sgn_tf.serving.client import answers, require_suitable
 from sgn_tf.targets.classes.decision import decided
 
 HEADER = ("id", "label", "confidence")
@@ -50,10 +49,7 @@ def write_predictions(
     given: dict[str, Any] = {name: value for name, value in reading.items() if value}
     given["needs_id"] = "id_column" in given
     options = replace(model.options, purpose="predicting", skip_totals=True, **given)
-    require(
-        model.kind.are_files or not isinstance(format_of(source, options), Folders),
-        f"{source} is a folder, but this model reads no images. Name one table or .npz file.",
-    )
+    require_suitable(model, source, options)
     summary, weights = Summary(), model.class_weights
     late: list[Skipped] = []
 

@@ -215,6 +215,9 @@ def test_unusable_data_is_named(trained, data, message):
 def test_mistaken_arguments_are_named(trained):
     assert "belongs to a run" in sgn("check run new.csv --output run", status=2)["error"]
     assert "neither a run" in sgn("evaluate new.csv run", status=2)["error"]
+    Path("photos/cat").mkdir(parents=True)
+    with pytest.raises(SgnError, match="this model reads no images"):
+        trained[3].evaluate("photos")
     with pytest.raises(SgnError, match="no id column 'absent'"):
         check_labels(trained[3], "new.csv", id_column="absent")
     with pytest.raises(SgnError, match="was trained on"):
