@@ -23,6 +23,10 @@ CONTENDERS = {
     "noise_model": "cached.noise_model",
     "plain": "cached.plain",
     "cleanlab": "peer.cleanlab",
+    "sgn_alone": "product.sgn_alone",
+    "ce_alone": "product.ce_alone",
+    "tuned": "peer.tuned",
+    "logistic": "peer.logistic",
 }
 KEYS = ["part", "dataset", "noise", "contender"]
 
@@ -33,6 +37,7 @@ def main(argv=None):
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--part", choices=PARTS, default="open")
     parser.add_argument("--datasets", nargs="+", default=())
+    parser.add_argument("--noises", nargs="+", default=())
     usual = ["sgn_tf", "plain", "cleanlab"]
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=usual)
     parser.add_argument("--cache", type=Path, default=Path("runs/benchmarks/scores"))
@@ -40,7 +45,8 @@ def main(argv=None):
     arguments.cache.mkdir(parents=True, exist_ok=True)
     results = pd.read_csv(arguments.output).to_dict("records") if arguments.output.exists() else []
     done = {tuple(result[key] for key in KEYS) for result in results}
-    for dataset, noise, load in cases(arguments.folder, arguments.part, arguments.datasets):
+    chosen = cases(arguments.folder, arguments.part, arguments.datasets, arguments.noises)
+    for dataset, noise, load in chosen:
         keys = [(arguments.part, dataset, noise, name) for name in arguments.contenders]
         case = None
         for key in [key for key in keys if key not in done]:

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from benchmarks.accuracy import labellers
 
 DATASETS = pd.read_csv(Path(__file__).with_name("datasets.csv"))
 PARTS = ("open", "sealed", "photographs")
-DINO = "hf://facebook/dinov2-small"
+DINO, MINILM = "hf://facebook/dinov2-small", "hf://sentence-transformers/all-MiniLM-L6-v2"
 # No model is trained on tags or numbers yet, so those datasets have no case.
 _NOISES = {
     "table": ("clean", "uniform5", "uniform20", "pair30", "hard15"),
@@ -46,11 +46,14 @@ def part_of(name, kind):
     return "open" if int(hashlib.sha256(name.encode()).hexdigest(), 16) % 4 else "sealed"
 
 
-def cases(folder, part, names=()):
+def cases(folder, part, names=(), noises=()):
     """Yields each case's dataset, its noise and a function that loads it."""
     for name, kind in DATASETS[["name", "kind"]].to_numpy():
         if part_of(name, kind) == part and (name in names or not names):
-            for noise in _NOISES.get(name, _NOISES.get(kind, ())):
+            usual = _NOISES.get(name, _NOISES.get(kind, ()))
+            # These take long, so they run only if they are named.
+            extra = ("real_minilm",) if kind == "noisy" and name != "wilms_histology" else ()
+            for noise in [n for n in (*usual, *extra) if n in (noises or usual)]:
                 yield name, noise, functools.partial(_load, folder, name, noise)
 
 
@@ -73,6 +76,8 @@ def _load(folder, name, noise):
         return _labelme(_find(folder, name), noise)
     if noise == "votes":
         return _voted(folder, name)
+    if noise == "real_minilm":
+        return replace(_load(folder, name, "real"), backbone=MINILM)
     table, inputs = read(folder, name)
     rng = np.random.default_rng(zlib.crc32(f"{name} {noise}".encode()))
     if noise == "outliers":

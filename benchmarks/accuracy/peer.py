@@ -11,22 +11,37 @@ import pandas as pd
 from cleanlab import multiannotator
 from cleanlab.classification import CleanLearning
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sgn_tf._util.startup import start_tensorflow
 
 _TREES = {"num_leaves": 15, "learning_rate": 0.1, "max_bin": 63, "n_jobs": 1, "verbose": -1}
 
 
+def tuned(case, _evidence):
+    """cleanlab's model, ignoring the noise."""
+    names, labels = np.unique(case.labels, return_inverse=True)
+    with warnings.catch_warnings(action="ignore"):
+        model, _, x, x_test = _chosen(case, labels)
+        return {"predicted": names[model.fit(x, labels).predict(x_test)]}
+
+
+def logistic(case, _evidence):
+    """Of a table's standardised columns."""
+    x, rows = _features(case), len(case.labels)
+    model = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression(max_iter=1000))
+    model.fit(x[:rows], case.labels)
+    return {"predicted": model.predict(x[rows:]), "probabilities": model.predict_proba(x[rows:])}
+
+
 def cleanlab(case, _evidence):
     names, labels = np.unique(case.labels, return_inverse=True)
-    x, rows = _features(case), len(labels)
-    x, x_test = x[:rows], x[rows:]
-    folds = [*KFold(5, shuffle=True, random_state=0).split(labels)]
-    is_table = not case.backbone and "text" not in case.inputs
     with warnings.catch_warnings(action="ignore"):
-        model, held_out = (_trees if is_table else _linear)(x, labels, folds)
+        model, held_out, x, x_test = _chosen(case, labels)
         if case.votes is not None:  # CROWDLAB
             votes = case.votes.assign(label=np.searchsorted(names, case.votes["label"]))
             wide = votes.pivot_table("label", "item", "annotator", aggfunc="first")
@@ -42,6 +57,14 @@ def cleanlab(case, _evidence):
             score = -issues["label_quality"]
         predicted = names[model.predict(x_test)] if x_test.shape[0] else None
     return {"score": score, "corrected": names[corrected], "predicted": predicted}
+
+
+def _chosen(case, labels):
+    """The model, its held-out probabilities, and the training and test features."""
+    x, rows = _features(case), len(labels)
+    folds = [*KFold(5, shuffle=True, random_state=0).split(labels)]
+    is_table = not case.backbone and "text" not in case.inputs
+    return *(_trees if is_table else _linear)(x[:rows], labels, folds), x[:rows], x[rows:]
 
 
 def _features(case):

@@ -1,7 +1,7 @@
 """Chooses the scale of a model's logits from noisy labels alone."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.estimates.transitions import Transitions, surest_half
@@ -10,6 +10,24 @@ from sgn_tf.estimates.transitions import Transitions, surest_half
 _USUAL_SCALE, _LOG_DEVIATION = 0.55, 0.2
 # The noise is measured on the surer rows. On the others it may differ by this share of itself.
 _UNSEEN_NOISE = 0.15
+_MOST_ROWS = 10_000
+
+
+def likeliest_scale(
+    logits: np.ndarray, chances: np.ndarray, guide: np.ndarray | None = None
+) -> float:
+    """Temperature scaling, given the `chances` of each row's label under each true class.
+
+    `guide` has a calibrated model's probabilities for the rows. They count as much as the labels.
+    """
+    some = slice(None, None, len(logits) // _MOST_ROWS + 1)
+
+    def fit(scale: float) -> float:
+        logs = log_softmax(scale * logits[some], axis=1)
+        guided = 0 if guide is None else np.sum(guide[some] * logs)
+        return guided + np.log(np.sum(np.exp(logs) * chances[some], axis=1) + 1e-12).sum()
+
+    return float(max(np.exp(np.linspace(-3, 1, 81)), key=fit))
 
 
 def logit_scale(

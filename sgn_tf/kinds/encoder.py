@@ -59,8 +59,8 @@ class Encoder(ABC):
         """What an export tells its clients: the `kind` in `KINDS`, and what its `answers` needs."""
 
     @property
-    def tabular(self) -> bool:
-        """Whether trees and other learners join the default network."""
+    def has_fixed_features(self) -> bool:
+        """Whether the learners can read what this gives, as they cannot read pixels."""
         return False
 
     @property

@@ -27,10 +27,13 @@ MOST_ROWS_FITTED, MOST_LOGITS = 50_000, 60_000_000
 _ROWS_AT_ONCE = 10_000
 
 
-def fit_learners(problem: Problem, tabular: bool) -> dict[str, Learned]:
+def learner_names(tabular: bool) -> list[str]:
     """Trees split on one column at a time, which suits measurements and not embeddings."""
-    names = [name for name in LEARNERS if tabular or "trees" not in name]
-    return {name: found for name in names if (found := fit_learner(problem, name))}
+    return [name for name in LEARNERS if tabular or "trees" not in name]
+
+
+def fit_learners(problem: Problem, tabular: bool) -> dict[str, Learned]:
+    return {n: found for n in learner_names(tabular) if (found := fit_learner(problem, n))}
 
 
 def fit_learner(problem: Problem, name: str) -> Learned | None:

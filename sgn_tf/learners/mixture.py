@@ -33,24 +33,33 @@ def fit_mixture(problem: Problem) -> Learned | None:
     for fold in np.unique(problem.folds):
         rows = problem.folds == fold
         seen = some[~rows[some]]
-        fits.append(_clouds(x[seen], np.eye(classes)[labels[seen]]))
+        fits.append(_under_noise(x[seen], np.eye(classes)[labels[seen]]))
         held_out[rows] = fits[-1].logits(x[rows])
     weights = axes @ np.mean([fit.weights for fit in fits], axis=0)
     bias = np.mean([fit.bias for fit in fits], axis=0) - centre @ weights
     return Learned(held_out, Linear(weights.astype(np.float32), bias.astype(np.float32)))
 
 
-def _clouds(x: np.ndarray, given: np.ndarray) -> Linear:
+def clouds(x: np.ndarray, members: np.ndarray, products: np.ndarray, roundness: float) -> Linear:
+    """Linear discriminants of equally likely classes, from each row's `members` [N, K].
+
+    `products` is x.T @ x.
+    """
+    sizes, width = members.sum(axis=0) + 1e-3, x.shape[1]
+    means = x.T @ members / sizes
+    shape = (products - means * sizes @ means.T) / len(x)
+    ball = (shape.trace() / width + 1e-6) * np.eye(width)
+    weights = np.linalg.solve(shape + roundness * (ball - shape), means)
+    return Linear(weights, -(means * weights).sum(axis=0) / 2)
+
+
+def _under_noise(x: np.ndarray, given: np.ndarray) -> Linear:
     """`given` holds one-hot labels."""
-    (rows, width), classes = x.shape, given.shape[1]
+    rows, classes = given.shape
     members, rate, products = given, _FIRST_NOISE_RATE, x.T @ x
     for _ in range(_STEPS):
-        sizes = members.sum(axis=0) + 1e-3
-        means = x.T @ members / sizes
-        shape = (products - means * sizes @ means.T) / rows
-        ball = (shape.trace() / width + 1e-6) * np.eye(width)
-        weights = np.linalg.solve(shape + _ROUNDNESS * (ball - shape), means)
-        model = Linear(weights, np.log((sizes + 1) / rows) - (means * weights).sum(axis=0) / 2)
+        even = clouds(x, members, products, _ROUNDNESS)
+        model = Linear(even.weights, even.bias + np.log((members.sum(axis=0) + 1) / rows))
         odds = (1 - rate) * (classes - 1) / rate
         members = softmax(model.logits(x) + given * np.log(odds), axis=1)
         rate = np.clip(1 - np.sum(members * given) / rows, 0.01, 0.9 - 1 / classes)

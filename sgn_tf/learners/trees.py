@@ -26,6 +26,7 @@ _SETTINGS = {
 }
 # Random thresholds give smoother boundaries, and other mistakes than the plain trees make.
 _RANDOMIZED = {"extra_trees": True, "feature_fraction": 0.7, "learning_rate": 0.12}
+_MOST_CELLS = 5_000_000
 _MOST_INPUTS_ROTATED, _ROWS_TO_ROTATE_BY = 128, 3_000
 
 
@@ -53,6 +54,7 @@ def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned 
         "objective": "binary" if classes == 2 else "multiclass",
         "num_class": 1 if classes == 2 else classes,
         "min_data_in_leaf": int(np.clip(len(labels) // 20, 2, leaf_rows)),
+        "feature_fraction": min(changes.get("feature_fraction", 1), _affordable(x, classes)),
         "seed": problem.seed % 2**31,
     }
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
@@ -71,6 +73,13 @@ def fit_rotated_trees(problem: Problem) -> Learned | None:
         return None
     assert isinstance(found.model, Trees)
     return Learned(found.held_out, replace(found.model, rotation=rotation))
+
+
+def _affordable(x: Matrix, classes: int) -> float:
+    """The share of the inputs that each tree reads. Of hundreds, such as pixels, many are alike."""
+    if sparse.issparse(x) or x.shape[1] <= _MOST_INPUTS_ROTATED:
+        return 1.0
+    return float(np.clip(_MOST_CELLS / (x.size * (classes if classes > 2 else 1)), 0.05, 1))
 
 
 def _grown(problem: Problem, splits: list[Any], settings: dict[str, Any]) -> list[Any]:

@@ -103,6 +103,8 @@ class EpochContext:
     # What the model that will be served thinks of the training labels, and of the validation
     # labels if they are a sample of those. The run keeps the first answer, for audits.
     opinions: Callable[[], tuple[Opinions, Opinions | None]]
+    # The learners' probabilities [N, K] of each row's true class: without its label, and with it.
+    held_out: tuple[np.ndarray, np.ndarray] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,8 +178,13 @@ class Method(ABC):
         return False
 
     @property
-    def is_default(self) -> bool:
-        """Whether this is what a user gets who chooses no method and none of its settings."""
+    def serves_learners(self) -> bool:
+        """Whether they join its network by default."""
+        return False
+
+    @property
+    def reads_held_out(self) -> bool:
+        """Whether the learners are fitted first, for `EpochContext.held_out`."""
         return False
 
 

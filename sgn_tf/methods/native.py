@@ -207,6 +207,7 @@ def _stateless(method: MethodLike, num_classes: int) -> Method:
         method = method_from_json(method if isinstance(method, Mapping) else {"name": method})
     if isinstance(method, SGN):  # its safeguards need the whole dataset
         safeguards: dict[str, Any] = {"input_noise": 0, "class_balance": 0, "trust_interval": 0}
+        safeguards["first_shift"] = False
         require(
             not any(getattr(method, name) for name in safeguards),
             f"A Keras loss cannot use {', '.join(safeguards)}. Train with Classifier.",

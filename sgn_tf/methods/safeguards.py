@@ -10,12 +10,31 @@ from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.estimates.transitions import noise_ceiling
 from sgn_tf.methods.base import Context
 from sgn_tf.ops import Tensor
+from sgn_tf.ops.simplex import ilr, smooth
 from sgn_tf.runs.settings import Task
 
 _FEWEST_INPUTS_FOR_NOISE = 10
 _FRESH_ROWS = 8
+_SHARE_OF_BELIEFS = 0.3
 _LARGEST_CLASS_WEIGHT = 5.0
 _ROWS_PER_INPUT_FOR_FULL_NOISE = 25
+
+
+def first_shift(
+    labels: np.ndarray, predicted: np.ndarray, beliefs: np.ndarray, smoothing: float
+) -> dict[str, np.ndarray]:
+    """Each row's `shift` away from its label's target, and the `doubt` of that label.
+
+    A network that learns labels of overlapping classes fits single rows, and its variance writes a
+    rare class off as noise. So most of the target is the log-ratio of the held-out prediction,
+    which is smooth and ranks rare classes. The rest is the true class's expected target, by the
+    noise model's `beliefs`, from which the network learns what the learners could not.
+    """
+    targets = ilr(smooth(np.eye(beliefs.shape[1], dtype=np.float32), smoothing))
+    targets, held_out = map(ops.convert_to_numpy, (targets, ilr(smooth(predicted, smoothing))))
+    shifted = (1 - _SHARE_OF_BELIEFS) * held_out + _SHARE_OF_BELIEFS * beliefs @ targets
+    doubt = 1 - beliefs[np.arange(len(labels)), labels]
+    return {"shift": targets[labels] - shifted, "doubt": doubt[:, None]}
 
 
 def default_input_noise(task: Task) -> float:

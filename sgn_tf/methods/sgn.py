@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from keras import ops
 
+from sgn_tf._util.errors import require
 from sgn_tf._util.validation import check_choice, check_number
 from sgn_tf.methods import safeguards
 from sgn_tf.methods.base import Batch, Context, EpochContext, Method, Outputs, State, Step, known
@@ -40,14 +41,17 @@ class SGN(Method):
         ema_prediction: The paper's EP. Off, the student predicts.
         likelihood: "tfp" for TensorFlow Probability's `log_prob`, the reference, or the equal
             and faster "closed-form".
+        first_shift: Shifts each target from the first step, towards what the learners predict
+            of its row. The noise model's doubt of a label then scales the teacher's shift.
         input_noise: The deviation of noise on the student's standardised inputs.
         class_balance: A class smaller than the mean weighs (mean size / its size) to this power.
         trust_interval: Every so many epochs, the labels that the teacher does not dispute are
             trusted: they get no shift and no added variance.
         head_gain: Scales the heads' initial weights, whose noise drowns a target of many classes.
 
-    The last four are safeguards that the paper does not have, and None suits each to the data.
-    The paper's method has 0, 0, 0 and 1.
+    The last five are not in the paper, and None suits each to the data. Where there are learners,
+    `first_shift` takes the place of the balance and the trust, unless `trust_interval` is given.
+    The paper's method has 0, 0, 0 and 1 for the last four.
     """
 
     name = "sgn"
@@ -64,6 +68,7 @@ class SGN(Method):
     label_correction: bool = True
     ema_prediction: bool = True
     likelihood: str = "closed-form"
+    first_shift: bool | None = None
     input_noise: float | None = None
     class_balance: float | None = None
     trust_interval: int | None = None
@@ -76,28 +81,38 @@ class SGN(Method):
         check_number("SGN.temperature", self.temperature, 0, above=True)
         check_number("SGN.mixup", self.mixup, 0)
         check_choice("SGN.likelihood", self.likelihood, LIKELIHOODS)
+        require(
+            not (self.first_shift and self.trust_interval),
+            "SGN.first_shift and SGN.trust_interval both choose the labels to doubt. Give one.",
+        )
         check_number("SGN.input_noise", self.input_noise, 0)
         check_number("SGN.class_balance", self.class_balance, 0, 1)
         check_number("SGN.trust_interval", self.trust_interval, 0, whole=True)
         check_number("SGN.head_gain", self.head_gain, 0, above=True)
 
     def scheduled(self, schedule: Schedule) -> Self:
-        # A dense network memorises within a few epochs, so correction must start early.
-        # Convolutional networks learn slowly and keep the paper's final weight.
-        is_slow = schedule.task.slow
-        final_weight = 0.05 if is_slow else 1e-6
-        interval = (
-            max(round(schedule.epochs / 5), 1) if self.label_correction and not is_slow else 0
+        task = schedule.task
+        is_open = self.label_correction and self.trust_interval is None
+        first_shift = given_or(self.first_shift, is_open and task.teachable)
+        require(
+            task.teachable or not first_shift,
+            "SGN.first_shift needs the learners, which cannot read this data beside this network.",
         )
+        # Left to itself, a dense network memorises within a few epochs, so correction must start
+        # early. Any other keeps the paper's final weight.
+        is_hasty = not (task.slow or first_shift)
+        interval = max(round(schedule.epochs / 5), 1) if self.label_correction and is_hasty else 0
+        balance = 0.0 if task.balanced or first_shift else 0.5
         decay = max(1 - 1 / (_TEACHER_HORIZON * schedule.total_steps), 0.0)
         return replace(
             self,
-            alpha=self.alpha or final_weight ** (1 / schedule.epochs),
+            alpha=self.alpha or (1e-6 if is_hasty else 0.05) ** (1 / schedule.epochs),
             ema_decay=given_or(self.ema_decay, decay),
-            input_noise=given_or(self.input_noise, safeguards.default_input_noise(schedule.task)),
-            class_balance=given_or(self.class_balance, 0.0 if schedule.task.balanced else 0.5),
+            first_shift=first_shift,
+            input_noise=given_or(self.input_noise, safeguards.default_input_noise(task)),
+            class_balance=given_or(self.class_balance, balance),
             trust_interval=given_or(self.trust_interval, interval),
-            head_gain=self.head_gain or min(10 / schedule.task.num_classes, 1.0),
+            head_gain=self.head_gain or min(10 / task.num_classes, 1.0),
         )
 
     def search_space(self, schedule: Schedule) -> Mapping[str, Sequence[float]]:
@@ -114,13 +129,17 @@ class SGN(Method):
 
     def init_state(self, labels: np.ndarray, num_classes: int, rng: np.random.Generator) -> State:
         rows, shared = {}, {}
-        if self.trust_interval:
+        if self.first_shift:
+            rows["shift"] = np.zeros((len(labels), num_classes - 1))
+        if self.first_shift or self.trust_interval:
             rows["doubt"] = np.ones((len(labels), 1))
         if self.class_balance:
             shared["weights"] = safeguards.class_weights(labels, num_classes, self.class_balance)
         return State(rows, shared)
 
     def refresh(self, ctx: EpochContext) -> State:
+        if ctx.held_out and not ctx.epoch:
+            return State(safeguards.first_shift(ctx.labels, *ctx.held_out, self.smoothing))
         if not self.trust_interval or not ctx.epoch or ctx.epoch % self.trust_interval:
             return State()
         return State(rows={"doubt": ~safeguards.trusted_rows(*ctx.opinions())[:, None]})
@@ -128,19 +147,21 @@ class SGN(Method):
     def prepare(self, batch: Batch, ctx: Context) -> Batch:
         """The target t of Eq. 1, and the teacher's shift Δ = t − μ̄ of Eq. 7, phased in."""
         inputs, smoothed = batch.inputs, smooth(batch.targets, self.smoothing)
-        doubt = ctx.rows["doubt"] if self.trust_interval else ops.ones_like(smoothed[:, :1])
+        # In the paper, every label is doubted and the teacher makes the only shift.
+        doubt = ctx.rows.get("doubt", ops.ones_like(smoothed[:, :1]))
+        first = ctx.rows.get("shift", ops.zeros_like(doubt)) * self.temperature
         if batch.verified is not None:
-            doubt = doubt * (1 - batch.verified[:, None])
+            doubt, first = (values * (1 - batch.verified[:, None]) for values in (doubt, first))
         if self.mixup:
             share = ctx.local(ctx.beta([ctx.batch_size], self.mixup))
-            inputs, smoothed, doubt = (
-                mix(values, ctx.partners(values), share) for values in (inputs, smoothed, doubt)
+            inputs, smoothed, doubt, first = (
+                mix(v, ctx.partners(v), share) for v in (inputs, smoothed, doubt, first)
             )
         target = self.temperature * ilr(smoothed)
         # The teacher runs even without correction: that is how it gathers batch statistics.
         teacher_mean = ctx.predict(inputs, network=ctx.network, teacher=True)["mean"]
         alpha = known(self.alpha) if self.label_correction else 1.0
-        shift = doubt * (1 - ops.power(alpha, ctx.epoch)) * (target - teacher_mean)
+        shift = first + doubt * (1 - ops.power(alpha, ctx.epoch)) * (target - first - teacher_mean)
         if self.input_noise:
             noise = safeguards.normal_rows(inputs.shape[1:], ctx)
             inputs += noise * (self.input_noise * ctx.input_deviation)
@@ -164,5 +185,11 @@ class SGN(Method):
         return self.ema_prediction
 
     @property
-    def is_default(self) -> bool:
-        return self == SGN()
+    def serves_learners(self) -> bool:
+        """Unless this is the paper's method."""
+        added = (self.input_noise, self.class_balance, self.trust_interval, self.head_gain)
+        return added != (0, 0, 0, 1)
+
+    @property
+    def reads_held_out(self) -> bool:
+        return bool(self.first_shift)

@@ -56,8 +56,9 @@ def blended_logits(
     parts = ops.concatenate([learner_logits(inputs, arrays) for arrays in learners], axis=1)
     weights = np.kron(mixing["weights"][:, None], np.eye(len(mixing["bias"])))
     stacked, share = fixed_dense(parts, weights, mixing["bias"]), float(mixing["network_share"])
-    blended = ops.logaddexp(
-        ops.log_softmax(network_logits) + math.log(share),
-        ops.log_softmax(stacked) + math.log(1 - share),
-    )
+    blended = ops.log_softmax(stacked)
+    if share:
+        blended = ops.logaddexp(
+            ops.log_softmax(network_logits) + math.log(share), blended + math.log(1 - share)
+        )
     return ops.log_softmax(blended + mixing["shift"]) if "shift" in mixing else blended

@@ -41,6 +41,15 @@ class Stack(NamedTuple):
             yield some, softmax(self.logits([part[some] for part in scores]), axis=1)
 
 
+def label_chances(
+    labels: np.ndarray, noise_matrix: np.ndarray, verified: np.ndarray | None = None
+) -> np.ndarray:
+    """P(each row's label | each true class), [N, K]."""
+    is_sure = False if verified is None else verified[:, None]
+    is_label = labels[:, None] == np.arange(len(noise_matrix))
+    return np.where(is_sure, is_label, noise_matrix.T[labels])
+
+
 def fit_stack(
     scores: Sequence[Scores],
     labels: np.ndarray,
@@ -58,8 +67,8 @@ def fit_stack(
     counts = np.ones(len(some)) if weights is None else weights[some]
     chances = labels[some, None] == np.arange(classes)
     if noise_matrix is not None:
-        is_sure = False if verified is None else verified[some, None]
-        chances = np.where(is_sure, chances, noise_matrix.T[labels[some]])
+        sure = None if verified is None else verified[some]
+        chances = label_chances(labels[some], noise_matrix, sure)
     sample = np.array([part[some] for part in scores], np.float64)
     sample -= sample.mean(axis=2, keepdims=True)
     centres = sample.mean(axis=1)

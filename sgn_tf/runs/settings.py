@@ -121,7 +121,7 @@ class Task:
     spacing: float = 0.0  # between neighbouring rows; measured for dense networks only
     convolutional: bool = False  # whether the backbone reads images
     slow: bool = False  # whether it learns, and memorises, slowly
-    clustered: bool = False  # whether the inputs are the features of a pretrained model
+    teachable: bool = False  # whether the learners see all that the network sees
     fine_tuning: bool = False
     from_frozen: bool = False  # whether fine-tuning starts from a finished run on frozen features
     weight_spread: float = 0.0  # the usual deviation of the pretrained weights in that case
@@ -151,7 +151,7 @@ def _batch_size(task: Task) -> int:
 def _epochs(task: Task, batch_size: int, has_learners: bool) -> int:
     if task.fine_tuning:
         return 10
-    steps = 20_000 if task.slow else 1_000 if has_learners and not task.clustered else 4_000
+    steps = 20_000 if task.slow else 1_000 if has_learners else 4_000
     return min(max(round(steps * batch_size / task.rows), 10), 100)
 
 

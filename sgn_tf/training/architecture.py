@@ -13,13 +13,16 @@ import numpy as np
 from sgn_tf._util.errors import require, unknown_name
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.encoder import Encoder
+from sgn_tf.learners.problem import Matrix
 from sgn_tf.models.backbones import BACKBONES, WIDEST_LAYER, Backbone, features_for
 from sgn_tf.models.building import building
 from sgn_tf.models.own import has_random_weights, is_own, located
 from sgn_tf.models.pretrained import is_pretrained
 from sgn_tf.ops import Tensor
 from sgn_tf.runs.settings import ModelOptions, as_stored
+from sgn_tf.training.spacing import standardized
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,11 @@ class Architecture:
         values = inputs if self.encoder.is_raw else self.standardized(inputs)
         features = features_for(num_classes, self.backbone, values, self.widest_layer)
         return keras.Model(inputs, dict(head(features, num_classes)))
+
+    def features(self, inputs: Inputs) -> Matrix:
+        """[N, D], as they leave the network's first layer. They may be sparse."""
+        rows = self.encoder.matrix(inputs)
+        return standardized(inputs, self.encoder) if rows is None else rows
 
     def standardized(self, inputs: Tensor) -> Tensor:
         mean, deviation = np.array(self.encoder.mean), np.array(self.encoder.deviation)

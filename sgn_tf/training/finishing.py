@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from sgn_tf.data.dataset import Dataset, Label
+from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.estimates.calibration import logit_scale
 from sgn_tf.estimates.opinions import Opinions
@@ -20,17 +20,22 @@ _COLLAPSE = 5
 
 
 def final_metrics(
-    logits: Callable[[Inputs], Iterator[np.ndarray]], dataset: Dataset, calibrate: bool
+    logits: Callable[[Inputs], Iterator[np.ndarray]],
+    dataset: Dataset,
+    calibrate: bool,
+    scale_of: Callable[[np.ndarray, Examples], float] | None = None,
 ) -> Record:
+    """`scale_of` calibrates logits, where learners have measured the noise."""
     seen, scale = dataset.train.sample(_MOST_ROWS), 1.0
     opinions = Opinions.of(logits(seen.inputs), seen.labels)
     if calibrate and dataset.validation:
         held_out = dataset.validation.sample(_MOST_ROWS)
-        found, same_noise = (
-            np.concatenate([*logits(held_out.inputs)]),
-            not dataset.has_own_validation,
-        )
-        scale = logit_scale(found, held_out.labels, opinions, same_noise=same_noise)
+        found = np.concatenate([*logits(held_out.inputs)])
+        if scale_of:
+            scale = scale_of(found, held_out)
+        else:
+            same_noise = not dataset.has_own_validation
+            scale = logit_scale(found, held_out.labels, opinions, same_noise=same_noise)
     collapsed = _collapsed(dataset, seen.labels, opinions.predicted)
     return {"logit_scale": scale, "collapsed_classes": collapsed}
 

@@ -27,7 +27,6 @@ from sgn_tf.runs.reading import Reading
 from sgn_tf.training.blending import Blend
 from sgn_tf.training.evaluation import Predictor, collapse_warnings
 from sgn_tf.training.plan import Plan
-from sgn_tf.training.spacing import standardized
 from sgn_tf.training.tensorflow.pipeline import OrderedBatches
 
 # A key of the metrics, where the frozen model beat the fine-tuned one and is served in its place.
@@ -115,9 +114,7 @@ class Fitted:
         return [*self.plan.architecture.encoder.remarks(inputs), *collapse_warnings(self.metrics)]
 
     def features(self, inputs: Inputs) -> Matrix:
-        """[N, D], as they leave the network's first layer. They may be sparse."""
-        encoder = self.plan.architecture.encoder
-        return standardized(inputs, encoder) if (rows := encoder.matrix(inputs)) is None else rows
+        return self.plan.architecture.features(inputs)
 
     def logits(self, inputs: Inputs) -> Iterator[np.ndarray]:
         """Of the served model, in order, a batch at a time."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
 import tensorflow as tf
+from scipy.special import softmax
 
 from sgn_tf._util.files import write_csv, write_text
 from sgn_tf._util.progress import log
@@ -19,6 +21,7 @@ from sgn_tf.noise.consensus import with_consensus
 from sgn_tf.runs.directory import AUTHOR, Record, RunDirectory
 from sgn_tf.runs.request import Request, changed_settings
 from sgn_tf.training.blending import fit_blend
+from sgn_tf.training.ensemble import Ensemble, served_ensemble, training_ensemble
 from sgn_tf.training.evaluation import summarize
 from sgn_tf.training.finishing import blend_metrics, final_metrics
 from sgn_tf.training.fitted import PASSED_OVER, Fitted, of_data
@@ -65,10 +68,15 @@ def fit(
         trainer = plan.build_trainer(taught.train.labels, strategy, taught.train)
         if start:
             start.hand_over(trainer)
-        loop = Loop(trainer, taught, plan.architecture.encoder, run, callbacks)
+        teacher = None
+        if plan.method.reads_held_out:
+            teacher = training_ensemble(dataset, plan.architecture, plan.training.seed)
+        held_out = (softmax(teacher.held_out(), axis=1), teacher.beliefs) if teacher else None
+        loop = Loop(trainer, taught, plan.architecture.encoder, run, callbacks, held_out)
         history = loop.train()
         with cluster.explaining_failures():
-            checks = final_metrics(loop.logits, dataset, plan.training.calibrate)
+            scale_of = partial(teacher.scale_of, source=plan.architecture) if teacher else None
+            checks = final_metrics(loop.logits, dataset, plan.training.calibrate, scale_of)
         cluster.wait_for_all()
         metrics = summarize(history) | checks
         if start and PASSED_OVER in (metrics := start.compared(metrics)):
@@ -78,7 +86,7 @@ def fit(
         fitted = Fitted(
             plan, model, history, metrics, loop.early_opinions, strategy=strategy, **known
         )
-        fitted = _with_learners(fitted, dataset) if plan.training.learners else fitted
+        fitted = _with_learners(fitted, dataset, teacher) if plan.training.learners else fitted
         return scored(fitted, dataset)
 
     @reading_files(*inputs)
@@ -121,11 +129,12 @@ def trained_again(fitted: Fitted, dataset: Dataset) -> Iterator[Fitted]:
         yield fit(replace(fitted.plan.settings, fit=training), dataset, strategy=fitted.strategy)
 
 
-def _with_learners(fitted: Fitted, dataset: Dataset) -> Fitted:
-    seed, clustered = fitted.plan.training.seed, fitted.plan.architecture.encoder.clustered
-    blend = fit_blend(dataset, fitted.features, fitted.network_logits, seed, clustered)
-    if blend is None:
+def _with_learners(fitted: Fitted, dataset: Dataset, earlier: Ensemble | None) -> Fitted:
+    plan = fitted.plan
+    ensemble = served_ensemble(dataset, plan.architecture, plan.training.seed, earlier)
+    if ensemble is None:
         return fitted
+    blend = fit_blend(ensemble, dataset, fitted.features, fitted.network_logits)
     fitted = replace(fitted, blend=blend)
     return replace(fitted, metrics=fitted.metrics | blend_metrics(fitted, dataset))
 

@@ -51,7 +51,10 @@ class Loop:
         encoder: Encoder,
         run: RunDirectory | None = None,
         callbacks: Sequence[keras.callbacks.Callback] = (),
+        held_out: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
+        """`held_out` is for `EpochContext`."""
+        self._taught = held_out
         self._trainer, self._dataset, self._encoder, self._run = trainer, dataset, encoder, run
         self._strategy = trainer.distribute_strategy
         self._cluster = Cluster(self._strategy)
@@ -153,7 +156,8 @@ class Loop:
             return self._predict_with_network[network](self._ordered_training_rows)
 
         for number, tables in enumerate(self._trainer.tables):
-            ctx = EpochContext(epoch, number, self._dataset.train.labels, predict, self._opinions)
+            labels = self._dataset.train.labels
+            ctx = EpochContext(epoch, number, labels, predict, self._opinions, self._taught)
             tables.replace(self._trainer.method.refresh(ctx))
 
     def _opinions(self) -> tuple[Opinions, Opinions | None]:

@@ -12,7 +12,9 @@ import tensorflow as tf
 
 from sgn_tf._util.errors import require
 from sgn_tf.data.dataset import Dataset, Examples, Label
+from sgn_tf.learners.fitting import MOST_ROWS_FITTED
 from sgn_tf.methods.base import METHODS, Method
+from sgn_tf.models.backbones import BACKBONES
 from sgn_tf.models.building import building
 from sgn_tf.models.own import has_random_weights
 from sgn_tf.models.unfreezing import pretrained_weights
@@ -40,14 +42,17 @@ class Plan:
         method, training = request.method, request.fit
         architecture = Architecture.choose(request.model, dataset)
         training = replace(training, learners=_has_learners(request, architecture, dataset))
+        is_teachable = _suits_learners(request, architecture, dataset)
+        is_teachable &= len(dataset.train) <= MOST_ROWS_FITTED
         plan = cls(method, architecture, training, dataset.class_names)
         labels = dataset.train.labels
         plan = replace(plan, training=training.completed(plan._task(labels)))
         schedule = plan.schedule(labels)
-        if not schedule.task.slow:
+        task = replace(schedule.task, teachable=is_teachable)
+        if not task.slow:
             spacing = neighbour_spacing(dataset.train.inputs, architecture.encoder)
-            schedule = replace(schedule, task=replace(schedule.task, spacing=spacing))
-        return replace(plan, method=method.scheduled(schedule))
+            task = replace(task, spacing=spacing)
+        return replace(plan, method=method.scheduled(replace(schedule, task=task)))
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Plan:
@@ -82,8 +87,7 @@ class Plan:
 
     def describe(self) -> str:
         shape = "×".join(map(str, self.architecture.encoder.shape))
-        trees = "" if self.architecture.encoder.clustered else "trees, "
-        learners = f", with {trees}linear models and kernels" if self.training.learners else ""
+        learners = ", with the learners" if self.training.learners else ""
         return (
             f"Model:    {self.architecture.options.backbone} on {shape} inputs, trained by "
             f"{self.method.name} for {self.training.epochs:,} epochs{learners}"
@@ -149,7 +153,6 @@ class Plan:
             convolutional=backbone.reads == "images",
             slow=backbone.pace == "slow",
             fine_tuning=options.fine_tune and not has_random_weights(str(options.backbone)),
-            clustered=self.architecture.encoder.clustered,
             from_frozen=backbone.top is not None,
             weight_spread=backbone.weight_spread,
             balanced=self.training.examples_per_class is not None,
@@ -157,23 +160,32 @@ class Plan:
 
 
 def _has_learners(request: Request[Method], architecture: Architecture, dataset: Dataset) -> bool:
-    """Whoever chooses a network or a method gets just that, so that comparisons are of it."""
-    is_weighted = dataset.train.weights is not None or request.fit.examples_per_class is not None
-    if request.fit.learners is not None:
-        require(
-            not (request.fit.learners and request.model.fine_tune),
-            "The learners need fixed features, so learners=True cannot go with --fine-tune.",
-        )
-        require(
-            not (request.fit.learners and is_weighted),
-            "The learners count every row alike, so learners=True cannot go with weights or "
-            "examples_per_class.",
-        )
-        return request.fit.learners
-    encoder = architecture.encoder
-    return (
-        (encoder.clustered or (encoder.tabular and request.model.backbone is None))
-        and request.method.is_default
-        and dataset.num_classes <= _MOST_CLASSES_FOR_LEARNERS
-        and not is_weighted
+    """Whoever names a network or another method gets just that, so that comparisons are of it."""
+    if request.fit.learners is None:
+        is_named = str(request.model.backbone).lower() in BACKBONES
+        is_wanted = request.method.serves_learners and not is_named
+        return is_wanted and _suits_learners(request, architecture, dataset)
+    require(
+        not (request.fit.learners and request.model.fine_tune),
+        "The learners need fixed features, so learners=True cannot go with --fine-tune.",
     )
+    require(
+        not (request.fit.learners and _is_weighted(request, dataset)),
+        "The learners count every row alike, so learners=True cannot go with weights or "
+        "examples_per_class.",
+    )
+    return request.fit.learners
+
+
+def _suits_learners(request: Request[Method], architecture: Architecture, dataset: Dataset) -> bool:
+    return (
+        architecture.encoder.has_fixed_features
+        and architecture.backbone is BACKBONES["mlp"]
+        and not architecture.options.fine_tune
+        and dataset.num_classes <= _MOST_CLASSES_FOR_LEARNERS
+        and not _is_weighted(request, dataset)
+    )
+
+
+def _is_weighted(request: Request[Method], dataset: Dataset) -> bool:
+    return dataset.train.weights is not None or request.fit.examples_per_class is not None

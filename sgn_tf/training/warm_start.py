@@ -15,8 +15,8 @@ from sgn_tf.models.unfreezing import pretrained_weights
 from sgn_tf.runs.directory import Record
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import Training
+from sgn_tf.training.ensemble import judged_by
 from sgn_tf.training.fitted import PASSED_OVER, Fitted
-from sgn_tf.training.self_training import judged_by
 from sgn_tf.training.trainer import Trainer
 
 _SPLITS = ("validation", "test")
@@ -73,6 +73,6 @@ def likeliest_labels(model: Fitted, examples: Examples) -> np.ndarray:
     labels, x = examples.labels, model.features(examples.inputs)
     problem = Problem(x, labels, len(model.plan.class_names), examples.groups)
     scores = [np.log(model.held_out_probabilities(examples) + 1e-12)]
-    posterior = judged_by(scores, problem, examples.verified)
+    posterior = judged_by(scores, problem, examples.verified, "judgement")
     beliefs = posterior.beliefs() if posterior.knows else np.eye(problem.num_classes)[labels]
     return beliefs.argmax(axis=1).astype(labels.dtype)

@@ -34,7 +34,7 @@ UNSAID = {
     },
     "sgn": {
         "smoothing": 0.001, "temperature": 1, "mixup": 0, "loss_reweighting": True,
-        "label_correction": True, "ema_prediction": True,
+        "label_correction": True, "ema_prediction": True, "first_shift": False,
     },
 }  # fmt: skip
 SGN_RECIPES = ("cifar10", "cifar100", "cifar10n", "cifar100n", "clothing1m", "webvision")

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from sgn_tf._util.errors import SgnError
 from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.kinds.arrays.encoder import ArrayEncoder
 from sgn_tf.kinds.arrays.inputs import Arrays
-from sgn_tf.methods import SGN, safeguards
-from sgn_tf.runs.settings import Task
+from sgn_tf.methods import SGN, EpochContext, safeguards
+from sgn_tf.runs.settings import Schedule, Task
 from sgn_tf.training.spacing import neighbour_spacing
 from tests import oracles
 from tests.methods.eager import FakeContext, assert_agrees, evaluate, random_outputs
@@ -25,6 +26,41 @@ def test_a_trusted_label_gets_plain_regression_and_a_rare_class_more_weight():
         return label @ weights * oracles.sgn(label, mean, factor, teacher["mean"][row], alpha, 5)
 
     assert_agrees(evaluate(method, outputs, np.eye(3)[classes], ctx), oracle, **outputs)
+
+
+def test_the_first_shift_moves_a_target_and_the_teacher_moves_it_as_far_as_it_is_doubted():
+    method, rng = SGN(alpha=0.9, first_shift=True), np.random.default_rng(0)
+    outputs, teacher = (random_outputs(method, rng, 4, 3) for _ in range(2))
+    labels, (predicted, beliefs) = np.array([0, 0, 2, 1]), rng.dirichlet(np.ones(3), (2, 4))
+    rows = method.refresh(EpochContext(0, 0, labels, None, None, (predicted, beliefs))).rows
+    rows = {name: np.float32(values) for name, values in rows.items()}
+    ctx = FakeContext(4, epoch=5, answer=lambda *_: teacher, rows=rows)
+
+    def oracle(row, mean, factor):
+        def target(probabilities):
+            return oracles.ilr(oracles.smoothed(probabilities, 0.001))
+
+        first = 0.7 * target(predicted[row]) + 0.3 * beliefs[row] @ [*map(target, np.eye(3))]
+        doubt = 1 - beliefs[row, labels[row]]
+        shift = doubt * (1 - 0.9**5) * (first - teacher["mean"][row])
+        return oracles.gaussian_nll(first, mean + shift, doubt * factor)
+
+    assert_agrees(evaluate(method, outputs, np.eye(3)[labels], ctx), oracle, **outputs)
+
+
+def test_the_first_shift_replaces_trust_and_balance_only_where_there_are_learners():
+    def chosen(teachable, **settings):
+        task = Task(rows=100, num_classes=2, input_shape=(4,), teachable=teachable)
+        found = SGN(**settings).scheduled(
+            Schedule(epochs=10, steps_per_epoch=5, batch_size=20, task=task)
+        )
+        return found.first_shift, found.trust_interval, found.class_balance
+
+    assert chosen(True) == (True, 0, 0)
+    assert chosen(False) == chosen(True, first_shift=False) == (False, 2, 0.5)
+    assert not chosen(True, trust_interval=0)[0] and not chosen(True, label_correction=False)[0]
+    with pytest.raises(SgnError, match="needs the learners"):
+        chosen(False, first_shift=True)
 
 
 @pytest.mark.parametrize(("rows", "inputs", "noise"), [(100, 4, 0), (100, 20, 1), (5000, 20, 0.1)])

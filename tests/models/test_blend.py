@@ -19,6 +19,7 @@ from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import ModelOptions, Training
 from sgn_tf.serving import load_export
 from sgn_tf.serving.client import answers
+from sgn_tf.training.blending import network_share
 from sgn_tf.training.plan import Plan
 from tests.support import blobs
 
@@ -79,6 +80,23 @@ def test_the_layers_blend_every_learner_as_numpy_does(shifted):
     np.testing.assert_allclose(np.exp(keras.Model(inputs, logits)(x[200:])), expected, atol=1e-3)
 
 
+def test_a_network_without_a_share_is_no_part_of_the_model():
+    x, labels = blobs()
+    linear = arrays_of(fit_learner(Problem(x, labels, 3), "linear").model, 3)
+    mixing = {"weights": np.ones(1), "bias": np.zeros(3), "network_share": 0.0}
+    inputs, network = keras.Input(x.shape[1:]), keras.layers.Dense(3)
+    model = keras.Model(inputs, blended_logits(network(inputs), inputs, [linear], mixing))
+    assert network not in model.layers
+    expected = softmax(x @ linear["weights"] + linear["bias"], axis=1)
+    np.testing.assert_allclose(np.exp(model(x)), expected, atol=1e-5)
+
+
+def test_whichever_predicts_the_validation_labels_better_gets_the_share():
+    good, poor = np.full(300, 0.9), np.full(300, 0.5)
+    assert network_share(poor, good) == 0 and network_share(good, poor) > 0.9
+    assert network_share(good, good) == pytest.approx(0.5)
+
+
 def test_the_blend_sees_through_one_sided_noise_and_reports_honestly(trained):
     model, data, _ = trained
     assert model.metrics["test_accuracy"] == model.evaluate(data)["accuracy"] > 0.95
@@ -109,11 +127,12 @@ def test_learners_join_only_where_neither_network_nor_method_was_chosen():
         request = Request(method or SGN(), ModelOptions(backbone=backbone), Training(**settings))
         return Plan.choose(request, data).training.learners
 
-    assert join(table)
+    texts = load_dataset([f"word {n % 7} of text {n}" for n in range(60)], np.arange(60) % 2)
+    assert join(table) and join(arrays) and join(texts)
     assert join(arrays, CE(), learners=True)
-    assert not join(arrays)
+    assert join(table, SGN(alpha=0.9, label_correction=False))
     assert not join(table, CE())
-    assert not join(table, SGN(label_correction=False))
+    assert not join(table, SGN(input_noise=0, class_balance=0, trust_interval=0, head_gain=1))
     assert not join(table, backbone="mlp")
     assert not join(table, learners=False)
     with pytest.raises(SgnError, match="count every row alike"):

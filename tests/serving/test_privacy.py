@@ -142,7 +142,7 @@ def test_other_inputs_leave_no_row_and_no_path(kind, tmp_path):
         model = Classifier(backbone=tmp_path / "preset", image_size=32)
     version = model.fit(data, epochs=1, learners=True).export(tmp_path / "export")
     fitted = trained_model(model)
-    assert "kernel" in fitted.blend.learners
+    assert any("landmarks" in arrays for arrays in fitted.blend.learners.values())
     assert rows_read_back(version, fitted.features(data.train.inputs)) == 0
     assert str(tmp_path).encode() not in contents(version)
     if kind == "texts":

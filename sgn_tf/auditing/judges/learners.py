@@ -13,14 +13,11 @@ from sgn_tf.review.identity import audited_splits
 
 class Learners:
     def judge(self, evidence: Evidence) -> Mapping[str, np.ndarray]:
-        model, spare = evidence.model, evidence.embeddings
+        spare = evidence.embeddings
         if evidence.estimator is not None:
             return {}
-        if model and np.array_equal(evidence.known.taught, evidence.labels):
-            trained_on = with_consensus(evidence.dataset, quietly=True)
-            stored = [model.held_out(split) or {} for split in audited_splits(trained_on)]
-            if all(stored):
-                return {name: np.concatenate([part[name] for part in stored]) for name in stored[0]}
+        if stored := of_the_run(evidence):
+            return stored
         if not evidence.has_learners:
             return {}
         log.info("Cross-validating quick models.")
@@ -28,3 +25,12 @@ class Learners:
         if spare is None or not (spare := spare[len(evidence.labels) :]).shape[0]:
             return {name: one.held_out for name, one in found.items()}
         return {n: np.vstack([one.held_out, one.model.logits(spare)]) for n, one in found.items()}
+
+
+def of_the_run(evidence: Evidence) -> dict[str, np.ndarray]:
+    """The served learners' held-out logits, if they learned from these very labels."""
+    if not (evidence.model and np.array_equal(evidence.known.taught, evidence.labels)):
+        return {}
+    trained_on = with_consensus(evidence.dataset, quietly=True)
+    stored = [evidence.model.held_out(split) or {} for split in audited_splits(trained_on)]
+    return {n: np.concatenate([part[n] for part in stored]) for n in stored[0] if all(stored)}

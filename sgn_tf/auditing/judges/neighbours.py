@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sgn_tf.auditing.evidence import Evidence
+from sgn_tf.auditing.judges.learners import of_the_run
 from sgn_tf.learners.neighbourhoods import neighbour_shares
 
 
@@ -12,5 +13,8 @@ class Neighbours:
     def judge(self, evidence: Evidence) -> Mapping[str, np.ndarray]:
         # Distances across a table's unlike columns mean too little.
         if evidence.estimator is not None or evidence.is_tabular or not evidence.has_learners:
+            return {}
+        # A self-trained learner has heard the neighbours, whose labels would draw its borders back.
+        if any(name.startswith("self-trained") for name in of_the_run(evidence)):
             return {}
         return neighbour_shares(evidence.problem, evidence.embeddings)

@@ -73,6 +73,10 @@ class ArrayEncoder(Encoder):
         """A code with noise on it would be another code, or none."""
         return float(self.form != "codes")
 
+    @property
+    def has_fixed_features(self) -> bool:
+        return len(self.shape) == 1
+
     def reader(self, inputs: Inputs) -> Reader:
         values = shaped(inputs, self.shape).astype(self.dtype, copy=False)
         if self.unit:

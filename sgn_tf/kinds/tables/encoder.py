@@ -37,7 +37,7 @@ class TableEncoder(Encoder):
     """
 
     kind = "table"
-    tabular = True
+    has_fixed_features = True
     columns: Sequence[Mapping[str, Any]]
 
     @classmethod

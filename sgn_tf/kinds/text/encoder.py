@@ -45,6 +45,7 @@ class TextEncoder(Encoder):
     """
 
     kind = "text"
+    has_fixed_features = True
     columns: Sequence[Mapping[str, Any]]  # the texts, then those of a `TableEncoder`
     arrays: str  # the fields of `Ngrams`, with `centre` and `scale`
     model: str | None = None  # hf://OWNER/MODEL, or an absolute path
@@ -86,9 +87,8 @@ class TextEncoder(Encoder):
         return self._arrays["centre"].shape
 
     @property
-    def tabular(self) -> bool:
-        """A table must not lose its trees because it also has a column of notes."""
-        return self._others is not None
+    def clustered(self) -> bool:
+        return self.model is not None
 
     def matrix(self, inputs: Inputs) -> Any:
         blocks = list(self._vectors(inputs).values())
