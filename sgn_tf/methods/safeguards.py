@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from keras import ops
+from scipy.special import entr
 
 from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.estimates.transitions import noise_ceiling
@@ -15,7 +16,6 @@ from sgn_tf.runs.settings import Task
 
 _FEWEST_INPUTS_FOR_NOISE = 10
 _FRESH_ROWS = 8
-_SHARE_OF_BELIEFS = 0.3
 _LARGEST_CLASS_WEIGHT = 5.0
 _ROWS_PER_INPUT_FOR_FULL_NOISE = 25
 
@@ -26,13 +26,15 @@ def first_shift(
     """Each row's `shift` away from its label's target, and the `doubt` of that label.
 
     A network that learns labels of overlapping classes fits single rows, and its variance writes a
-    rare class off as noise. So most of the target is the log-ratio of the held-out prediction,
-    which is smooth and ranks rare classes. The rest is the true class's expected target, by the
-    noise model's `beliefs`, from which the network learns what the learners could not.
+    rare class off as noise. The log-ratio of the held-out prediction is smooth and ranks rare
+    classes, but holds the network to the learners' level. So the target is a mean of that and of
+    the true class's expected target, by the noise model's `beliefs`. The latter weighs as much as
+    the predictions explain of the classes' entropy.
     """
     targets = ilr(smooth(np.eye(beliefs.shape[1], dtype=np.float32), smoothing))
     targets, held_out = map(ops.convert_to_numpy, (targets, ilr(smooth(predicted, smoothing))))
-    shifted = (1 - _SHARE_OF_BELIEFS) * held_out + _SHARE_OF_BELIEFS * beliefs @ targets
+    explained = 1 - entr(predicted).sum(axis=1).mean() / (entr(predicted.mean(axis=0)).sum() + 1e-9)
+    shifted = (1 - explained) * held_out + explained * beliefs @ targets
     doubt = 1 - beliefs[np.arange(len(labels)), labels]
     return {"shift": targets[labels] - shifted, "doubt": doubt[:, None]}
 

@@ -151,8 +151,10 @@ def _batch_size(task: Task) -> int:
 def _epochs(task: Task, batch_size: int, has_learners: bool) -> int:
     if task.fine_tuning:
         return 10
-    steps = 20_000 if task.slow else 1_000 if has_learners else 4_000
-    return min(max(round(steps * batch_size / task.rows), 10), 100)
+    epochs = (20_000 if task.slow else 4_000) * batch_size / task.rows
+    if has_learners and not task.slow:  # which do most of the work on small data
+        epochs = min(epochs, max(epochs / 4, 40))
+    return min(max(round(epochs), 10), 100)
 
 
 def _learning_rate(task: Task, optimizer: str, batch_size: int) -> float:

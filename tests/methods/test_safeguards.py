@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
+from scipy.stats import entropy
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf.estimates.opinions import Opinions
@@ -40,7 +41,9 @@ def test_the_first_shift_moves_a_target_and_the_teacher_moves_it_as_far_as_it_is
         def target(probabilities):
             return oracles.ilr(oracles.smoothed(probabilities, 0.001))
 
-        first = 0.7 * target(predicted[row]) + 0.3 * beliefs[row] @ [*map(target, np.eye(3))]
+        open_share = entropy(predicted, axis=1).mean() / entropy(predicted.mean(axis=0))
+        believed = beliefs[row] @ [*map(target, np.eye(3))]
+        first = open_share * target(predicted[row]) + (1 - open_share) * believed
         doubt = 1 - beliefs[row, labels[row]]
         shift = doubt * (1 - 0.9**5) * (first - teacher["mean"][row])
         return oracles.gaussian_nll(first, mean + shift, doubt * factor)
