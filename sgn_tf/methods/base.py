@@ -31,7 +31,7 @@ class Batch:
     """One replica's share of a batch. It may be empty, so means go through `Context.total`."""
 
     inputs: Tensor  # what the network is trained on
-    targets: Tensor  # [B, K]; one-hot given labels before `prepare`
+    targets: Tensor  # [B, K]; the given labels before `prepare`, classes as one-hot
     views: Sequence[Tensor] = ()  # `num_views` augmentations, of which `inputs` is the first
     extras: Mapping[str, Tensor] = field(default_factory=dict)  # from `prepare` to `loss`
     verified: Tensor | None = None  # [B]; 1 where a person has confirmed the label
@@ -97,14 +97,15 @@ class EpochContext:
 
     epoch: int
     network: int
-    labels: np.ndarray  # [N] given classes
+    labels: np.ndarray  # [N] given classes, or whatever else `Target.encode` gives
     # Logits [N, K] of the numbered network for all training rows, without augmentation.
     predict: Callable[[int], np.ndarray]
     # What the model that will be served thinks of the training labels, and of the validation
     # labels if they are a sample of those. The run keeps the first answer, for audits.
     opinions: Callable[[], tuple[Opinions, Opinions | None]]
     # The learners' probabilities [N, K] of each row's true class: without its label, and with it.
-    held_out: tuple[np.ndarray, np.ndarray] | None = None
+    # For another target, what its `teach` gives.
+    held_out: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +117,7 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
+    target: ClassVar[str] = "class"  # the name of the `Target` for which it is defined
     num_networks: ClassVar[int] = 1
     num_views: ClassVar[int] = 1
     has_teacher: ClassVar[bool] = False  # whether each network has an EMA copy
