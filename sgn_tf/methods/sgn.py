@@ -139,7 +139,8 @@ class SGN(Method):
 
     def refresh(self, ctx: EpochContext) -> State:
         if ctx.held_out and not ctx.epoch:
-            return State(safeguards.first_shift(ctx.labels, *ctx.held_out, self.smoothing))
+            predicted, beliefs = ctx.held_out
+            return State(safeguards.first_shift(ctx.labels, predicted, beliefs, self.smoothing))
         if not self.trust_interval or not ctx.epoch or ctx.epoch % self.trust_interval:
             return State()
         return State(rows={"doubt": ~safeguards.trusted_rows(*ctx.opinions())[:, None]})

@@ -14,6 +14,6 @@ TARGETS: PartTable = {}
 
 def target_from(stored: Mapping[str, Any]) -> Target:
     """The opposite of `Target.to_json`."""
-    fields = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
+    fields: dict[str, Any] = {n: tuple(v) if isinstance(v, list) else v for n, v in stored.items()}
     check_choice("target (is the run from a later release?)", fields["name"], TARGETS)
     return as_stored(resolved(TARGETS[fields.pop("name")]), fields)
