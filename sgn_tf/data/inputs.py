@@ -107,7 +107,8 @@ class Inputs(ABC):
     def show_their_class(self) -> bool:
         """Whether a person could tell the class from the input alone, as from a picture.
 
-        A few measurements seldom settle it, so a surprising label is then weaker evidence.
+        Measurements seldom settle it, so a surprising label is then weaker evidence. So many
+        numbers and nothing else are taken for pixels or an embedding.
         """
         return math.prod(self.example_shape) >= 64
 

@@ -64,6 +64,11 @@ class Encoder(ABC):
         return False
 
     @property
+    def tabular(self) -> bool:
+        """Whether single values may mean something by themselves, as trees need."""
+        return False
+
+    @property
     def clustered(self) -> bool:
         """Whether a pretrained model gave the values, in which each class is then a cluster."""
         return False

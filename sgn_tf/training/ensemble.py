@@ -85,9 +85,8 @@ def _fit(
     """`fitted` are learners of the first rows, which are kept."""
     problem = _problem(dataset, splits, source, seed)
     verified = np.concatenate([verified_in(split) for split in splits])
-    is_judged = dataset.train.inputs.show_their_class
-    has_clusters = is_judged and source.encoder.clustered
-    names = FIRST_LEARNERS if has_clusters else learner_names(tabular=not is_judged)
+    has_clusters = source.encoder.clustered
+    names = FIRST_LEARNERS if has_clusters else learner_names(source.encoder.tabular)
     learned = {
         name: found
         for name in names
@@ -96,7 +95,8 @@ def _fit(
     if not learned:
         return None
     scores = [found.held_out for found in learned.values()]
-    posterior = judged_by(scores, problem, verified, usual_labels_from(is_judged))
+    labels_from = usual_labels_from(dataset.train.inputs.show_their_class)
+    posterior = judged_by(scores, problem, verified, labels_from)
     plain, room = _weighed(learned, posterior, verified), MOST_ROWS_FITTED - len(verified)
     if has_clusters and voted_parts(dataset):
         ballots = ballots_of(splits, dataset.class_names)

@@ -2,6 +2,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -23,9 +24,12 @@ from tests.support import clusters
 def pictures(monkeypatch):
     """Arrays then stand for a pretrained model's features."""
     monkeypatch.setattr(Arrays, "show_their_class", True)
+    monkeypatch.setattr(VALUES.encoder, "clustered", True)
 
 
-VALUES = SimpleNamespace(features=lambda rows: rows.values, encoder=SimpleNamespace(clustered=True))
+VALUES = SimpleNamespace(
+    features=lambda rows: rows.values, encoder=SimpleNamespace(clustered=False, tabular=True)
+)
 
 
 def served(x, labels, spare=None):
@@ -118,3 +122,14 @@ def test_the_features_outvote_a_careless_annotator_but_no_settled_label():
     classes = vote_beliefs(Problem(x, votes, 3), ballots, settled).argmax(axis=1)
     assert np.mean(votes == truth) < 0.9 and np.mean(classes == truth) > 0.98
     assert classes[0] == 2
+
+
+def test_only_many_numbers_and_nothing_else_count_as_pixels_or_an_embedding():
+    x, labels = clusters(40, width=70)
+    frame = pd.DataFrame(x).add_prefix("x")
+    others = frame.iloc[:, :20], frame.assign(region=["n", "s"] * 20), frame.mask(x > 2)
+    found = [
+        load_dataset(rows, np.random.default_rng(0).permutation(labels)).train.inputs
+        for rows in (x, frame, *others)
+    ]
+    assert [inputs.show_their_class for inputs in found] == [True, True, False, False, False]

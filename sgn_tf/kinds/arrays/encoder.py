@@ -27,6 +27,7 @@ class ArrayEncoder(Encoder):
     """Where float32 cannot standardise the values, the network gets (value - origin) / unit."""
 
     kind = "array"
+    tabular = True
     example_shape: Sequence[int]
     origin: Sequence[float] | None = None
     unit: Sequence[float] | None = None

@@ -37,7 +37,7 @@ class TableEncoder(Encoder):
     """
 
     kind = "table"
-    has_fixed_features = True
+    has_fixed_features = tabular = True
     columns: Sequence[Mapping[str, Any]]
 
     @classmethod

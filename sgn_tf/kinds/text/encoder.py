@@ -87,8 +87,13 @@ class TextEncoder(Encoder):
         return self._arrays["centre"].shape
 
     @property
+    def tabular(self) -> bool:
+        """A table must not lose its trees because it also has a column of notes."""
+        return self._others is not None
+
+    @property
     def clustered(self) -> bool:
-        return self.model is not None
+        return self.model is not None and not self.tabular
 
     def matrix(self, inputs: Inputs) -> Any:
         blocks = list(self._vectors(inputs).values())
