@@ -15,6 +15,7 @@ from sgn_tf.targets.classes.metrics import class_metrics
 from sgn_tf.training.fitted import Fitted
 
 _MOST_ROWS = 10_000
+_ACCURACIES = ("validation_accuracy", "test_accuracy")
 
 
 def scored(fitted: Fitted, dataset: Dataset) -> Fitted:
@@ -34,6 +35,7 @@ def scored(fitted: Fitted, dataset: Dataset) -> Fitted:
         labels = np.concatenate([split.labels for split in held_out or [train]])
         metrics |= choose_rule(probabilities, labels, optimize)
     if weights := metrics["class_weights"]:
+        metrics["most_probable"] = {key: metrics[key] for key in _ACCURACIES if key in metrics}
         predicted = set(decided(probabilities, weights).tolist())
         raised = [dataset.class_names[k] for k in predicted if weights[k] > 1]
         metrics["collapsed_classes"] = [c for c in metrics["collapsed_classes"] if c not in raised]

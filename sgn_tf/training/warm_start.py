@@ -25,7 +25,8 @@ _KEPT = [f"{split}_{name}" for split in _SPLITS for name in ("accuracy", "top5_a
 
 def frozen_request(request: Request[Method]) -> Request[Method]:
     """The settings of training are meant for the fine-tuning, so few of them carry over."""
-    training = Training(seed=request.fit.seed, examples_per_class=request.fit.examples_per_class)
+    kept = ("seed", "examples_per_class", "optimize")
+    training = Training(**{name: getattr(request.fit, name) for name in kept})
     return Request(
         request.method, replace(request.model, fine_tune=False, last_blocks=None), training
     )
@@ -59,11 +60,12 @@ class WarmStart:
     def compared(self, own: Record) -> Record:
         """The metrics of the model to serve, with the other's. Test rows have no say in it."""
         frozen, key = self.frozen.metrics, "validation_accuracy"
-        before, after = ({k: v for k, v in found.items() if k in _KEPT} for found in (frozen, own))
+        plain = frozen | frozen.get("most_probable", {})  # `own` has no decision rule yet
+        before, after = ({k: v for k, v in found.items() if k in _KEPT} for found in (plain, own))
         if key not in frozen:
             return own | {"frozen": before}
-        log.info(f"Fine-tuning took validation accuracy from {frozen[key]:.1%} to {own[key]:.1%}.")
-        if own[key] >= frozen[key]:
+        log.info(f"Fine-tuning took validation accuracy from {plain[key]:.1%} to {own[key]:.1%}.")
+        if own[key] >= plain[key]:
             return own | {"frozen": before}
         log.info("So this run predicts with the frozen model.")
         return frozen | {"epochs": own["epochs"], "frozen": before, PASSED_OVER: after}

@@ -65,6 +65,9 @@ def test_training_finds_the_rare_class_and_says_how(trained):
     assert result == json.loads(Path("run/metrics.json").read_text()) | {"run_dir": "run"}
     assert result["test_per_class"][0]["recall"] > 0.2 and result["test_auroc"] > 0.7
     assert f"{RARE} is predicted where its probability is above" in " ".join(report.split())
+    plain = model.predict_proba("all.csv")[::4].argmax(axis=1)
+    stays = pd.read_csv("all.csv")["churn"][::4] == "stayed"
+    assert result["most_probable"]["test_accuracy"] == np.mean(plain == stays)
     assert Path("run/evaluation.png").stat().st_size and "\r" not in report
     found, labels = model.predict_proba("new.csv")[:, 0], pd.read_csv("new.csv")["churn"]
     assert found.mean() == pytest.approx(np.mean(labels == RARE), abs=0.03)
