@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # it would start TensorFlow
 
 _VALUES_AT_ONCE = 30_000_000
 _MOST_PICTURES = 200_000
+_FEWEST_COLUMNS_FOR_TWINS = 64
 
 
 @dataclass(eq=False)
@@ -114,9 +115,11 @@ class Evidence:
 
     @property
     def twins(self) -> np.ndarray | None:
-        # Linear models of a table can agree with each other and still be far from the truth.
-        is_suited = self.has_learners and not self.is_tabular
-        return twin_predictions(self.problem) if is_suited else None
+        if not self.has_learners:
+            return None
+        # Linear models of a few columns can agree with each other and be far from the truth.
+        is_narrow = self.is_tabular and self.problem.x.shape[1] < _FEWEST_COLUMNS_FOR_TWINS
+        return None if is_narrow else twin_predictions(self.problem)
 
     @property
     def is_tabular(self) -> bool:

@@ -107,10 +107,9 @@ class Inputs(ABC):
     def show_their_class(self) -> bool:
         """Whether a person could tell the class from the input alone, as from a picture.
 
-        Measurements seldom settle it, so a surprising label is then weaker evidence. So many
-        numbers and nothing else are taken for pixels or an embedding.
+        A row of measurements seldom settles it, so a surprising label is then weaker evidence.
         """
-        return math.prod(self.example_shape) >= 64
+        return len(self.example_shape) > 1 and math.prod(self.example_shape) >= 64
 
     @property
     def schema(self) -> Schema | None:

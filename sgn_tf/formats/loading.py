@@ -121,6 +121,7 @@ def _dataset(
         merges_spellings=options.merges_spellings,
         allows_bare_quotes=not stored.is_replay,
         omits_side_notes=not stored.is_replay,
+        parts_groups=not stored.is_replay,
         **source.decided,
     )
     if source.class_names and not stored.is_replay:  # a paper's data is split as the paper split it

@@ -12,7 +12,7 @@ import pandas as pd
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import column_key
-from sgn_tf.data.dataset import Column, Source
+from sgn_tf.data.dataset import Column, Skipped, Source
 from sgn_tf.data.labels import are_blank
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.words import FALSE, MISSING, TRUE
@@ -20,6 +20,7 @@ from sgn_tf.formats.sheet import Sheet
 from sgn_tf.kinds.tables.column_values import Parser
 
 TRAIN, VALIDATION, TEST = range(3)
+_MOST_SKIPPED = 0.1
 
 _SPLITS = (
     "tr(?:ain(?:ing)?|n)",
@@ -136,16 +137,27 @@ def _split_named(cell: str) -> int:
     return next((part for part, words in enumerate(patterns) if re.fullmatch(words, cell)), -1)
 
 
-def require_whole_groups(source: Source, group: str, split: str, where: str) -> None:
+def with_whole_groups(source: Source, group: str, split: str, where: str, asks: bool) -> Source:
+    """Skips the training rows of groups that are also held out. Many such rows may be meant."""
     train, *held_out = (
-        part.groups if part and part.groups is not None else ()
+        part.groups if part and part.groups is not None else np.empty(0, int)
         for part in (source.train, source.validation, source.test)
     )
-    shared = len(np.intersect1d(train, np.concatenate(held_out)))
+    leaks = np.isin(train, np.concatenate(held_out))
+    if not leaks.any():
+        return source
+    shared = len(np.unique(train[leaks]))
     require(
-        not shared,
+        not asks or leaks.mean() <= _MOST_SKIPPED,
         f"In {where}, {shared:,} groups have rows both in the training split and outside it, so "
         f"accuracies would look too good. To split by groups instead, give --ignore-columns "
         f"{shlex.quote(split)}. To keep these splits, name {group!r} in --ignore-columns and not "
         "in --group-column.",
     )
+    parted = source.train.take(np.flatnonzero(leaks))
+    skipped = [
+        Skipped(str(name), f"row {row} is for training, but its group is held out")
+        for name, row in zip(parted.ids, parted.rows, strict=True)
+    ]
+    kept = source.train.take(np.flatnonzero(~leaks))
+    return replace(source, train=kept, skipped=(*source.skipped, *skipped))

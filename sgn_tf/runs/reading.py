@@ -41,6 +41,7 @@ class Reading:
     rows: int | None = None  # how many there were to split
     validation_rows: str | None = None  # their numbers, between spaces
     keeps_groups: bool | None = None  # in a split that has to be drawn again
+    parts_groups: bool | None = None  # skips training rows whose group a split column holds out
     audit_ids: list[str] | None = None  # that these rows already have, the usual one first
     model_classes: list[Any] | None = None  # of a trained model that is to judge the rows
     is_unasked: bool | None = None  # stored before reading asked questions

@@ -69,6 +69,15 @@ def test_unclear_splits_are_named():
         load_dataset(TABLE.assign(split="test"), split_column="split")
 
 
+def test_a_few_training_rows_of_held_out_groups_are_skipped():
+    rows = np.arange(60)
+    frame = pd.DataFrame({"x": np.sin(rows), "patient": rows % 57, "label": rows // 2 % 2})
+    frame["split"] = np.where(rows < 45, "train", "test")
+    data = load_dataset(frame, group_column="patient", validation_fraction=0)
+    assert data.train.rows.tolist() == [*range(3, 45)] and len(data.test) == 15
+    assert ["its group is held out" in entry.reason for entry in data.skipped] == [True] * 3
+
+
 def test_a_class_without_training_rows_and_a_divided_group_are_named(caplog):
     frame = TABLE.assign(split=SPLITS, patient=ROWS // 3)
     frame.loc[2, "label"] = "c"

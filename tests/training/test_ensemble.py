@@ -124,12 +124,8 @@ def test_the_features_outvote_a_careless_annotator_but_no_settled_label():
     assert classes[0] == 2
 
 
-def test_only_many_numbers_and_nothing_else_count_as_pixels_or_an_embedding():
-    x, labels = clusters(40, width=70)
-    frame = pd.DataFrame(x).add_prefix("x")
-    others = frame.iloc[:, :20], frame.assign(region=["n", "s"] * 20), frame.mask(x > 2)
-    found = [
-        load_dataset(rows, np.random.default_rng(0).permutation(labels)).train.inputs
-        for rows in (x, frame, *others)
-    ]
-    assert [inputs.show_their_class for inputs in found] == [True, True, False, False, False]
+def test_a_wide_array_is_taken_as_a_table_of_its_numbers_would_be():
+    x, labels = clusters(40, width=256)
+    forms = x, pd.DataFrame(x).add_prefix("x"), x.reshape(-1, 16, 16)
+    found = [load_dataset(rows, labels).train.inputs.show_their_class for rows in forms]
+    assert found == [False, False, True]

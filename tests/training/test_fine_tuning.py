@@ -21,8 +21,8 @@ LABELS = np.where(RNG.random(240) < 0.25, (CLEAN + RNG.integers(1, 3, 240)) % 3,
 
 def pretrained():
     def convolution(seed):
-        start = keras.initializers.GlorotUniform(seed)
-        return layers.Conv2D(6, 3, kernel_initializer=start, bias_initializer="ones")
+        start, trained = keras.initializers.GlorotUniform(seed), keras.initializers.Constant(0.99)
+        return layers.Conv2D(6, 3, kernel_initializer=start, bias_initializer=trained)
 
     first = [keras.Input((8, 8, 3)), layers.Rescaling(1 / 128, -1), convolution(0)]
     return keras.Sequential([*first, layers.BatchNormalization(), convolution(1)])

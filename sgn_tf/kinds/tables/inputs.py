@@ -43,11 +43,6 @@ class Table(Inputs):
         return {name: self.spellings.get(name, kind) for name, kind in kinds_of(self.frame).items()}
 
     @property
-    def show_their_class(self) -> bool:
-        is_full = set(kinds_of(self.frame).values()) == {NUMBER} and not self.dates
-        return super().show_their_class and is_full and not self.frame.isna().any(axis=None)
-
-    @property
     def dates(self) -> list[str]:
         """The columns whose numbers are days since 1970."""
         return [name for name, kind in self.schema.items() if Spelling.of(kind).kind in DATES]
