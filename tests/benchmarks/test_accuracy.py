@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.accuracy import cases, compare, fit_prior, labellers
+from benchmarks.accuracy import cases, compare, fit_prior, labellers, reviews
 from benchmarks.accuracy.__main__ import main
 from sgn_tf.noise.prior import LABELS_FROM, Prior, shipped_prior
 from tests.support import clusters
@@ -41,6 +41,10 @@ def test_a_case_runs_resumes_and_is_compared(folder, capsys):
     capsys.readouterr()
     compare.main([f"{folder}/all.csv", f"{folder}/quick.csv"])
     assert f"| noise_model in quick | {100 * quick['wrong']:.1f} |" in capsys.readouterr().out
+
+    reviews.main([*line.split(), f"{folder}/reviews.csv"])
+    reviewed = pd.read_csv(folder / "reviews.csv").iloc[0]
+    assert reviewed["found"] > 0.8 and reviewed["width"] < reviewed["width_part"]
 
 
 def test_about_a_quarter_of_the_datasets_are_sealed_and_none_is_in_two_parts():
