@@ -63,6 +63,14 @@ def read(folder, name):
     return table, table.drop(columns=_NO_FEATURES, errors="ignore")
 
 
+def sampled_rows(table):
+    """The positions of a case's training rows, and of its test rows."""
+    return [
+        np.sort(np.random.default_rng(0).permutation(np.flatnonzero(table["split"] == s))[:most])
+        for s, most in (("train", _ROWS), ("test", _TEST_ROWS))
+    ]
+
+
 def _find(folder, name):
     for path in [*folder.glob(name), *folder.glob(f"*/{name}")]:
         return path
@@ -83,10 +91,7 @@ def _load(folder, name, noise):
     if noise == "outliers":
         labels = np.unique(table["label"], return_inverse=True)[1]
         return Case(inputs, labels, np.where(table["outlier"], -1, labels))
-    train, test = (
-        np.sort(np.random.default_rng(0).permutation(np.flatnonzero(table["split"] == s))[:most])
-        for s, most in (("train", _ROWS), ("test", _TEST_ROWS))
-    )
+    train, test = sampled_rows(table)
     columns = table.filter(["clean", "noisy"]).to_numpy()
     classes = np.unique(columns, return_inverse=True)[1].reshape(columns.shape)
     true, x = classes[train, 0], inputs.iloc[train].reset_index(drop=True)
