@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def fit_learner(problem: Problem, name: str) -> Learned | None:
     # One fold's trees are five times as quick, and as good as those that judged the sample.
     model = found.model
     if isinstance(model, Trees):
-        model = Trees(model.boosters[:1], model.rotation)
+        model = replace(model, boosters=model.boosters[:1])
     for start in range(0, len(others), _ROWS_AT_ONCE):
         batch = others[start : start + _ROWS_AT_ONCE]
         held_out[batch] = model.logits(problem.x[batch])

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from sgn_tf.learners.problem import Matrix, Problem
 
@@ -27,11 +27,13 @@ _MOST_SPARSE_INPUTS = 1_000
 class PortableBooster:
     """It has what the package asks of a LightGBM booster."""
 
-    model: HistGradientBoostingClassifier
+    model: HistGradientBoostingClassifier | HistGradientBoostingRegressor
     inputs: np.ndarray  # the positions of those that it reads
 
     def predict(self, x: Matrix, raw_score: bool = True) -> np.ndarray:
-        return self.model.decision_function(_dense(x[:, self.inputs]))
+        return getattr(self.model, "decision_function", self.model.predict)(
+            _dense(x[:, self.inputs])
+        )
 
     def num_trees(self) -> int:
         return self.model.n_iter_ * self.model.n_trees_per_iteration_
@@ -59,12 +61,13 @@ def grow(
     most_rounds: int,
 ) -> list[PortableBooster]:
     """One for each split into seen and held-out rows. `settings` are LightGBM's."""
-    x, labels, inputs = problem.x, problem.labels, np.arange(problem.x.shape[1])
+    x, labels, inputs = problem.x, problem.goals, np.arange(problem.x.shape[1])
     if sparse.issparse(x):
         inputs = np.argsort(-np.ravel((x != 0).sum(axis=0)), kind="stable")[:_MOST_SPARSE_INPUTS]
     x, least = _dense(x[:, inputs]), np.inf
+    is_regression = problem.num_classes == 1
     models = [
-        HistGradientBoostingClassifier(
+        (HistGradientBoostingRegressor if is_regression else HistGradientBoostingClassifier)(
             learning_rate=settings["learning_rate"],
             max_leaf_nodes=settings["num_leaves"],
             max_depth=settings["max_depth"],
@@ -81,6 +84,10 @@ def grow(
     for rounds in range(_ROUNDS_AT_ONCE, most_rounds, _ROUNDS_AT_ONCE):
         loss = 0.0
         for model, (seen, unseen) in zip(models, splits, strict=True):
+            if is_regression:
+                model.set_params(max_iter=rounds).fit(x[seen], labels[seen])
+                loss += np.square(model.predict(x[unseen]) - labels[unseen]).sum()
+                continue
             # A blank row stands in for a class that the fold lacks, so that each has its score.
             absent = np.setdiff1d(np.arange(problem.num_classes), labels[seen])
             rows = np.pad(x[seen], [(0, len(absent)), (0, 0)])

@@ -25,6 +25,8 @@ class Learned(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """With one class it is a regression on `beliefs`, and `labels` only balance the folds."""
+
     x: Matrix
     labels: np.ndarray
     num_classes: int
@@ -45,6 +47,11 @@ class Problem:
         targets = np.tile(-shares, (rows, 1))
         targets[np.arange(rows), self.labels] += 1
         return targets, shares
+
+    @property
+    def goals(self) -> np.ndarray:
+        """[N], for trees: the classes, or the numbers of a regression."""
+        return self.labels if self.num_classes > 1 or self.beliefs is None else self.beliefs[:, 0]
 
     def take(self, positions: np.ndarray) -> Problem:
         given = {name: getattr(self, name) for name in ("x", "labels", "groups", "beliefs")}

@@ -36,11 +36,13 @@ class Trees:
 
     boosters: list[Any]  # LightGBM's, or each a `PortableBooster`
     rotation: np.ndarray | None = None  # [D, R]; the trees then also read x @ rotation
+    is_regression: bool = False
 
     def logits(self, x: Matrix) -> np.ndarray:
         x = _extended(x, self.rotation)
         scores = np.mean([one.predict(_readable(x), raw_score=True) for one in self.boosters], 0)
-        return (np.outer(scores, [-0.5, 0.5]) if scores.ndim == 1 else scores).astype(np.float32)
+        direction = [1] if self.is_regression else [-0.5, 0.5]
+        return (np.outer(scores, direction) if scores.ndim == 1 else scores).astype(np.float32)
 
 
 def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned | None:
@@ -51,7 +53,7 @@ def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned 
     settings = {
         **_SETTINGS,
         **changes,
-        "objective": "binary" if classes == 2 else "multiclass",
+        "objective": {1: "huber", 2: "binary"}.get(classes, "multiclass"),
         "num_class": 1 if classes == 2 else classes,
         "min_data_in_leaf": int(np.clip(len(labels) // 20, 2, leaf_rows)),
         "feature_fraction": min(changes.get("feature_fraction", 1), _affordable(x, classes)),
@@ -60,9 +62,10 @@ def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned 
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
     boosters = _grown(problem, splits, settings)
     held_out = np.empty((len(labels), classes), np.float32)
+    trees = Trees(boosters, is_regression=classes == 1)
     for booster, (_, rows) in zip(boosters, splits, strict=True):
-        held_out[rows] = Trees([booster]).logits(x[rows])
-    return Learned(held_out, Trees(boosters))
+        held_out[rows] = replace(trees, boosters=[booster]).logits(x[rows])
+    return Learned(held_out, trees)
 
 
 def fit_rotated_trees(problem: Problem) -> Learned | None:
@@ -91,7 +94,7 @@ def _grown(problem: Problem, splits: list[Any], settings: dict[str, Any]) -> lis
         return grow(problem, splits, settings, _MOST_ROUNDS)
     grown: Any = lightgbm.cv(
         settings,
-        lightgbm.Dataset(_readable(problem.x), problem.labels, params=settings),
+        lightgbm.Dataset(_readable(problem.x), problem.goals, params=settings),
         _MOST_ROUNDS,
         folds=splits,
         callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],

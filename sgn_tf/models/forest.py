@@ -23,7 +23,7 @@ def forest_tables(boosters: Sequence[Any], num_classes: int) -> dict[str, np.nda
     """
     nodes, roots, votes, size = [], [], [], 0
     # With two classes, one score s stands for (-s/2, s/2).
-    directions = np.eye(num_classes) if num_classes > 2 else np.array([[-0.5, 0.5]])
+    directions = np.eye(num_classes) if num_classes != 2 else np.array([[-0.5, 0.5]])
     for booster in boosters:
         for number, tree in enumerate(_trees(booster)):
             nodes.append(_nodes(tree, size))
