@@ -9,9 +9,9 @@ import pandas as pd
 
 from sgn_tf.data.cell_text import as_text
 from sgn_tf.data.dataset import Column
+from sgn_tf.data.spelling import CATEGORY
 from sgn_tf.formats.features import LEFT_OUT
 from sgn_tf.formats.sheet import Sheet
-from sgn_tf.kinds.tables.spelling import CATEGORY
 
 _MOST_COLUMNS, _MOST_VALUES, _FEWEST_ROWS_PER_VALUE = 20, 1000, 10
 _ROWS_TRIED = 5000

@@ -13,6 +13,7 @@ from sgn_tf.data.cell_text import select_columns
 from sgn_tf.data.dataset import Column
 from sgn_tf.data.inputs import MOST_COLUMNS_SHOWN, Inputs
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.data.spelling import CATEGORY, FREE_TEXT, NUMBER, Spelling
 from sgn_tf.formats.relations import Relations
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.kinds import KINDS
@@ -20,7 +21,6 @@ from sgn_tf.kinds.arrays.numbers import RowNumbers
 from sgn_tf.kinds.tables import feature_choice, nested
 from sgn_tf.kinds.tables.column_values import Parser
 from sgn_tf.kinds.tables.inputs import Table
-from sgn_tf.kinds.tables.spelling import CATEGORY, FREE_TEXT, NUMBER, Spelling
 from sgn_tf.kinds.text.recognition import looks_like_text
 
 LEFT_OUT = "left out"

@@ -12,9 +12,9 @@ from sgn_tf._util.errors import require
 from sgn_tf.data.dataset import Skipped, Source
 from sgn_tf.data.inputs import Schema
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.data.spelling import DAY_FIRST, MONTH_FIRST, Spelling
 from sgn_tf.formats.roles import read_sheet
 from sgn_tf.formats.sheet import Sheet
-from sgn_tf.kinds.tables.spelling import DAY_FIRST, MONTH_FIRST, Spelling
 
 _CELLS_PER_PIECE = 1_000_000
 _FEWEST_ROWS = 1000

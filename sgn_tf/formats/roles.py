@@ -14,6 +14,7 @@ from sgn_tf.data.dataset import Column, Skipped, Source
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import are_blank, label_texts, require_few_classes
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.data.spelling import FREE_TEXT
 from sgn_tf.formats import marks
 from sgn_tf.formats.categories import categories_in
 from sgn_tf.formats.features import (
@@ -30,7 +31,6 @@ from sgn_tf.formats.sheet import Sheet
 from sgn_tf.formats.votes import gathered
 from sgn_tf.kinds.images.lists import Listed
 from sgn_tf.kinds.tables.feature_choice import ID_NAME
-from sgn_tf.kinds.tables.spelling import FREE_TEXT
 from sgn_tf.runs.reading import Reading
 
 

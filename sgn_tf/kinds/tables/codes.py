@@ -7,8 +7,8 @@ import re
 import pandas as pd
 
 from sgn_tf.data.cell_text import as_text, mask, matches
+from sgn_tf.data.spelling import CATEGORY, Spelling
 from sgn_tf.data.words import MISSING
-from sgn_tf.kinds.tables.spelling import CATEGORY, Spelling
 
 _NAME_OF_POSTCODES = re.compile(r"(?i)(.*[\W_])?(zip[\W_]?(code)?|post(al)?[\W_]?code|plz)")
 _ZERO_FRACTION = r"^([0-9]+)[.,]00?$"  # three zeros could be thousands

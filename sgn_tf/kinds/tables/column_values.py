@@ -10,13 +10,9 @@ import pandas as pd
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import TEXT, as_text, find_column, mask, matches, tidied, unescaped
+from sgn_tf.data.numerals import DecimalReader, currencies, measures, plain_numbers
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.data.words import FALSE, MISSING, TRUE, are_one_pair
-from sgn_tf.kinds.tables.codes import are_codes, as_categories
-from sgn_tf.kinds.tables.dates import DateReader, are_days, days_of_numbers, hold_dates, hours
-from sgn_tf.kinds.tables.mixtures import MOST_STRAY_TEXT, Mixture
-from sgn_tf.kinds.tables.numerals import DecimalReader, currencies, measures, plain_numbers
-from sgn_tf.kinds.tables.spelling import (
+from sgn_tf.data.spelling import (
     CATEGORY,
     DATE,
     DATES,
@@ -26,6 +22,10 @@ from sgn_tf.kinds.tables.spelling import (
     Spelling,
     Unclear,
 )
+from sgn_tf.data.words import FALSE, MISSING, TRUE, are_one_pair
+from sgn_tf.kinds.tables.codes import are_codes, as_categories
+from sgn_tf.kinds.tables.dates import DateReader, are_days, days_of_numbers, hold_dates, hours
+from sgn_tf.kinds.tables.mixtures import MOST_STRAY_TEXT, Mixture
 
 # A share means little in a short table, whose column training has shown to hold numbers.
 _FEW_STRAY_CELLS = 5

@@ -11,7 +11,7 @@ import pandas as pd
 from sgn_tf._util.errors import require
 from sgn_tf.data.cell_text import as_text, matches
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.kinds.tables.spelling import (
+from sgn_tf.data.spelling import (
     DATE,
     DAY_FIRST,
     MONTH_FIRST,

@@ -13,10 +13,10 @@ import pandas as pd
 from sgn_tf._util.errors import SgnError, some
 from sgn_tf.data.inputs import Answer, Ask, Inputs, Previews, Schema, in_batches
 from sgn_tf.data.previews import previews_of_frame
+from sgn_tf.data.spelling import DATES, NUMBER, Spelling
 from sgn_tf.kinds.tables.categories import category_codes
 from sgn_tf.kinds.tables.column_values import kinds_of
 from sgn_tf.kinds.tables.measures import measures_of
-from sgn_tf.kinds.tables.spelling import DATES, NUMBER, Spelling
 from sgn_tf.kinds.tables.unfamiliar import other_unit, warn_of_unfamiliar_cells
 
 _ROWS_PER_REQUEST = 1024

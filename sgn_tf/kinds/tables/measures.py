@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sgn_tf.kinds.tables.spelling import CATEGORY, NUMBER
+from sgn_tf.data.spelling import CATEGORY, NUMBER
 
 _MOST_CATEGORIES = 5
 

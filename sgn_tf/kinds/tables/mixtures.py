@@ -9,8 +9,8 @@ import pandas as pd
 
 from sgn_tf._util.errors import some
 from sgn_tf.data.cell_text import mask, matches
+from sgn_tf.data.spelling import Unclear
 from sgn_tf.data.words import FALSE, TRUE, UNKNOWN
-from sgn_tf.kinds.tables.spelling import Unclear
 
 # A column of numbers may hold this share of any other text, such as "pending".
 MOST_STRAY_TEXT = 0.1

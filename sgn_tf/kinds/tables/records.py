@@ -13,11 +13,7 @@ import numpy as np
 import pandas as pd
 
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.data.words import FALSE, TRUE
-from sgn_tf.kinds.tables.column_values import Parser
-from sgn_tf.kinds.tables.identifiers import fingerprint
-from sgn_tf.kinds.tables.inputs import request_of
-from sgn_tf.kinds.tables.spelling import (
+from sgn_tf.data.spelling import (
     CATEGORY,
     DATES,
     DAY_FIRST,
@@ -27,6 +23,10 @@ from sgn_tf.kinds.tables.spelling import (
     NUMBER,
     Spelling,
 )
+from sgn_tf.data.words import FALSE, TRUE
+from sgn_tf.kinds.tables.column_values import Parser
+from sgn_tf.kinds.tables.identifiers import fingerprint
+from sgn_tf.kinds.tables.inputs import request_of
 from sgn_tf.kinds.tables.unfamiliar import FAR
 
 _TRUTHS = dict.fromkeys(TRUE, 1.0) | dict.fromkeys(FALSE, 0.0)

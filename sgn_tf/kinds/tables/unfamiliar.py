@@ -10,9 +10,9 @@ import pandas as pd
 
 from sgn_tf._util.errors import some
 from sgn_tf._util.progress import log
+from sgn_tf.data.spelling import DATES, NUMBER, Spelling
 from sgn_tf.kinds.tables.categories import category_codes
 from sgn_tf.kinds.tables.identifiers import fingerprint
-from sgn_tf.kinds.tables.spelling import DATES, NUMBER, Spelling
 
 # In units of a column's scale. This far out, another unit is likelier than a drift.
 FAR = 20

@@ -12,7 +12,7 @@ from pyarrow import compute
 
 from sgn_tf.data.cell_text import as_text, mask, matches
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.kinds.tables.spelling import DECIMAL_COMMA, NUMBER, Spelling, Unclear
+from sgn_tf.data.spelling import DECIMAL_COMMA, NUMBER, Spelling, Unclear
 
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _WITH_POINT = _PLAIN + r"|[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?"
@@ -30,7 +30,7 @@ _SIGN = r"(?P<sign>[a-z]{0,2}\$|[€£¥₹]|usd|eur|gbp|chf|^rs|^kr)"
 _SAME_SIGNS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£"}
 
 
-class _Numerals(NamedTuple):
+class Numerals(NamedTuple):
     """Cells without their currency signs and spaces, and the conventions that each suits."""
 
     text: pd.Series
@@ -64,7 +64,7 @@ class DecimalReader:
 
     def values(self, name: str, cells: pd.Series, known: Spelling) -> tuple[np.ndarray, Spelling]:
         """Cells that are no number give NaN."""
-        found = _numerals(cells)
+        found = numerals(cells)
         votes = found.comma_votes
         undecided = found.with_point & found.with_comma & matches(found.text, ".*[.,].*")
         if not votes and undecided.any():
@@ -77,7 +77,7 @@ class DecimalReader:
     def _table_votes(self) -> int:
         head = self._frame.head(1000)
         texts = (as_text(head[name]) for name in head if head[name].dtype.kind == "O")
-        columns = (_numerals(text.str.strip()) for text in texts)
+        columns = (numerals(text.str.strip()) for text in texts)
         return sum(column.comma_votes for column in columns)
 
     def _choice(self, name: str, example: str, known: Spelling, is_mixed: bool) -> int:
@@ -117,7 +117,7 @@ def plain_numbers(text: pd.Series) -> np.ndarray | None:
     return numbers.to_numpy(zero_copy_only=False)
 
 
-def _numerals(cells: pd.Series) -> _Numerals:
+def numerals(cells: pd.Series) -> Numerals:
     text = cells.str.normalize("NFKC") if cells.str.contains("[０-９]").any() else cells
     text = text.str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     is_percent = mask(text.str.endswith("%"))
@@ -125,7 +125,7 @@ def _numerals(cells: pd.Series) -> _Numerals:
     grouped = matches(text, f"[+-]?[0-9]{{1,3}}(?:[{_SPACES}'’][0-9]{{3}})+(?:[.,][0-9]*)?")
     text = text.mask(grouped, text.str.replace(f"[{_SPACES}'’]", "", regex=True))
     text = text.str.replace("^([0-9.,]+)-$", r"-\1", regex=True)
-    return _Numerals(text, is_percent, matches(text, _WITH_POINT), matches(text, _WITH_COMMA))
+    return Numerals(text, is_percent, matches(text, _WITH_POINT), matches(text, _WITH_COMMA))
 
 
 def measures(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
