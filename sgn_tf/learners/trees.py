@@ -56,7 +56,7 @@ def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned 
         "objective": {1: "huber", 2: "binary"}.get(classes, "multiclass"),
         "num_class": 1 if classes == 2 else classes,
         "min_data_in_leaf": int(np.clip(len(labels) // 20, 2, leaf_rows)),
-        "feature_fraction": min(changes.get("feature_fraction", 1), _affordable(x, classes)),
+        "feature_fraction": min(changes.get("feature_fraction", 1.0), _affordable(x, classes)),
         "seed": problem.seed % 2**31,
     }
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]

@@ -43,3 +43,13 @@ def test_they_learn_and_are_served_as_they_predict(fit, form, classes):
     served = keras.Model(inputs, learner_logits(inputs, arrays_of(model, classes)))(x[400:])
     np.testing.assert_allclose(served, model.logits(form(x[400:])), atol=1e-4)
     assert np.mean(np.argmax(served, axis=1) == labels[400:]) > 0.9
+
+
+def test_they_learn_numbers():
+    x = np.float32(np.random.default_rng(0).normal(size=(400, 3)))
+    numbers = 2 + np.abs(x[:, :1])
+    held_out, model = fit_trees(Problem(x, np.zeros(400, int), 1, beliefs=numbers))
+    assert np.abs(held_out - numbers).mean() < 0.15
+    inputs = keras.Input((3,))
+    served = keras.Model(inputs, learner_logits(inputs, arrays_of(model, 1)))(x)
+    np.testing.assert_allclose(served, model.logits(x), atol=1e-4)
