@@ -44,20 +44,30 @@ def solve_ridge(features: np.ndarray, problem: Problem) -> tuple[np.ndarray, Lin
     variances = variances.clip(0)
     moments = features.T @ targets
     block_of = np.where(_has_company(problem), problem.folds, -1)
-    blocks = {
-        block: (features[rows].T @ features[rows], features[rows].T @ targets[rows])
-        for block in np.unique(block_of[block_of >= 0])
-        for rows in [block_of == block]
-    }
+    blocks = [np.flatnonzero(block_of == block) for block in np.unique(block_of[block_of >= 0])]
+    # Leaving a block out takes a system as large as its rows or as the features, whichever is less.
+    sums = [
+        (features[rows].T @ features[rows], features[rows].T @ targets[rows])
+        if len(rows) > features.shape[1]
+        else None
+        for rows in blocks
+    ]
 
     def held_out(penalty: float, rows: slice) -> np.ndarray:
         own, shrunk = features[rows], np.append(variances + penalty, np.float32(len(targets)))
         leverage = (np.square(own) @ (1 / shrunk)).clip(max=0.999)[:, None]
-        found = (own @ (moments / shrunk[:, None]) - leverage * targets[rows]) / (1 - leverage)
-        for block, (gram, moment) in blocks.items():
-            inside = block_of[rows] == block
-            found[inside] = own[inside] @ np.linalg.solve(np.diag(shrunk) - gram, moments - moment)
-        return found
+        fitted, found = moments / shrunk[:, None], np.empty_like(targets)
+        found[rows] = (own @ fitted - leverage * targets[rows]) / (1 - leverage)
+        for block, own_sums in zip(blocks, sums, strict=True):
+            inside = features[block]
+            if own_sums:
+                gram, moment = own_sums
+                found[block] = inside @ np.linalg.solve(np.diag(shrunk) - gram, moments - moment)
+            else:
+                rest = np.eye(len(block)) - (inside / shrunk) @ inside.T
+                residuals = targets[block] - inside @ fitted
+                found[block] = targets[block] - np.linalg.solve(rest, residuals)
+        return found[rows]
 
     some = slice(None, None, max(len(targets) // _ROWS_TO_CHOOSE_BY, 1))
     penalty = min(

@@ -31,10 +31,11 @@ def test_random_labels_cannot_be_read_from_a_row_or_its_group(width, copies):
         assert np.mean(held_out.argmax(axis=1) == problem.labels) < 0.63, name
 
 
+@pytest.mark.parametrize("width", [6, 12])  # a fold has more rows than that, or fewer
 @pytest.mark.parametrize("groups", [None, np.arange(40) // 2])
-def test_ridge_equals_a_fit_without_the_rows(groups, monkeypatch):
+def test_ridge_equals_a_fit_without_the_rows(groups, width, monkeypatch):
     monkeypatch.setattr(ridge, "_PENALTIES", np.float32([0.5]))
-    x, labels = clusters(40)
+    x, labels = clusters(40, width=width)
     problem = Problem(x, labels, 3, groups)
     held_out, parts = fit_learner(problem, "linear").held_out, np.arange(40)
     parts = parts if groups is None else problem.folds
