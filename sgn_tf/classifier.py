@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -23,7 +23,7 @@ from sgn_tf.formats.loading import read_dataset
 from sgn_tf.formats.memory import framed
 from sgn_tf.formats.sources import read_unlabelled
 from sgn_tf.methods import Method
-from sgn_tf.methods.base import METHODS, method_class, method_from_json
+from sgn_tf.methods.base import METHODS, method_class, method_from_json, suited
 from sgn_tf.models import own
 from sgn_tf.review.rounds import with_verified
 from sgn_tf.runs import exports
@@ -34,8 +34,8 @@ from sgn_tf.runs.settings import ModelOptions, Training
 from sgn_tf.serving import Servable, export_model, load_export
 from sgn_tf.serving.client import of_records, probabilities
 from sgn_tf.serving.judging import evaluated
-from sgn_tf.targets.classes.decision import decided
-from sgn_tf.targets.classes.evaluation import run_summary
+from sgn_tf.targets import target_of
+from sgn_tf.targets.evaluation import run_summary
 from sgn_tf.training.architecture import Architecture
 from sgn_tf.training.evaluation import collapse_warnings
 from sgn_tf.training.fitting import Fitted, fit
@@ -58,6 +58,8 @@ class Classifier:
         second_look: A frozen backbone looks again at images near a border between classes.
         strategy: The default uses every visible GPU, and the cluster in TF_CONFIG.
     """
+
+    _target: ClassVar[str | None] = None  # for a subclass that serves only one
 
     def __init__(
         self,
@@ -112,6 +114,7 @@ class Classifier:
         overwrite: bool = False,
         callbacks: Sequence[keras.callbacks.Callback] = (),
         more_epochs: int | None = None,
+        target: str | None = None,
         **settings: Any,
     ) -> Self:
         """Trains from new weights, or resumes or reuses the same run in `run_dir`.
@@ -123,6 +126,7 @@ class Classifier:
             overwrite: Replaces whatever run `run_dir` holds.
             callbacks: Keras callbacks, told of each batch and epoch.
             more_epochs: Trains the finished run in `run_dir` for this many more.
+            target: "class" or "tags", where the labels leave that open.
             **settings: `epochs`, `batch_size`, `seed` and the others in docs/python.md.
         """
         check_names("setting", settings, Training)
@@ -130,7 +134,9 @@ class Classifier:
         run = None if run_dir is None else RunDirectory(run_dir)
         if not isinstance(data, Dataset):
             reading = run.reading() if run and not overwrite else None
-            data = read_dataset(data, labels, seed=training.seed, reading=reading)
+            data = read_dataset(
+                data, labels, seed=training.seed, reading=reading, target=target or self._target
+            )
         request = Request(self.method, self._model_options(run), training)
         require(
             more_epochs is None or not overwrite,
@@ -169,6 +175,9 @@ class Classifier:
         `options` are as in `sgn predict`. Of a `Dataset`, these are the training and validation
         rows, in the order of their source.
         """
+        return self._predictions(inputs, **options)
+
+    def _predictions(self, inputs: Any, **options: Any) -> np.ndarray:
         model, same_units = self._served, options.pop("same_units", False)
         if isinstance(inputs, Dataset):
             data = inputs.read_as(model.reading_of_cells)
@@ -184,9 +193,12 @@ class Classifier:
         return probabilities(model, rows.inputs, same_units)
 
     def predict(self, inputs: Any, **options: Any) -> np.ndarray:
-        """The label of each input by the decision rule, as the labels were given."""
-        found = self.predict_proba(inputs, **options)
-        return np.array(self.class_names)[decided(found, self._served.class_weights)]
+        """The label of each input by the decision rule, as the labels were given.
+
+        For tags, it is a list for each input.
+        """
+        found, target = self._predictions(inputs, **options), self._served.target
+        return target.values(target.decode(found, self._served.metrics))
 
     def evaluate(
         self, data: Any, labels: Any = None, *, same_units: bool = False, **options: Any
@@ -221,8 +233,9 @@ class Classifier:
     def _repr_html_(self) -> str:
         if self._model is None:
             return html_summary("Classifier, not trained yet", [])
-        title = f"Classifier of {len(self.class_names):,} classes"
-        return html_summary(title, run_summary(self.metrics, self.class_names))
+        target = self._served.target
+        of = f"for --target {target.name}" if target.is_open else f"of {target.width:,} classes"
+        return html_summary(f"{type(self).__name__} {of}", run_summary(target, self.metrics))
 
     @property
     def _served(self) -> Servable:
@@ -252,6 +265,7 @@ def fit_and_warn(
 ) -> Fitted:
     """A run that a user asked for, which also trusts the rows that a review has verified."""
     dataset = with_verified(dataset.read_as(run.reading()) if run and not overwrite else dataset)
+    request = replace(request, method=suited(request.method, target_of(dataset)))
     if more_epochs is not None:
         lengthen(run, more_epochs, request, dataset, Cluster(strategy))
     fitted = fit(request, dataset, strategy=strategy, run=run, overwrite=overwrite, **options)

@@ -20,7 +20,7 @@ from sgn_tf.auditing.concluding import conclude
 from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.auditing.result import LabelAudit
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.data.labels import as_labels
+from sgn_tf.data.labels import as_cells
 from sgn_tf.data.options import OPTIONS
 from sgn_tf.formats.loading import read_dataset
 from sgn_tf.noise.consensus import with_consensus
@@ -113,7 +113,7 @@ def audit_labels(
     if isinstance(data, Dataset):
         dataset = data
     else:
-        inputs = data if has_inputs else pd.DataFrame(index=range(len(as_labels(labels))))
+        inputs = data if has_inputs else pd.DataFrame(index=range(len(as_cells(labels))))
         needed = has_inputs and not is_given
         reading = {"validation_fraction": 0, "needs_features": needed, **reading}
         dataset = read_dataset(inputs, labels, **reading)
@@ -166,9 +166,12 @@ def _trained(
         # The same seed holds out the same validation rows as `fit` did.
         seed = fitted.plan.training.seed if fitted else 0
         stored = fitted.reading if fitted else None
+        named = {"target": model._target} if model._target else {}
+        if fitted and fitted.plan.target.is_open:
+            named = {"target": fitted.plan.target.name}
         if run and not fitted and not overwrite:
             stored = run.reading()
-        data = read_dataset(data, labels, reading=stored, **{"seed": seed, **reading})
+        data = read_dataset(data, labels, reading=stored, **{"seed": seed, **named, **reading})
     if data.train.votes is not None and not data.train.inputs.has_features:
         return Evidence(data, has_inputs=False)  # the votes judge alone
     if not fitted:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sgn_tf._util.errors import Advised, require
+from sgn_tf._util.lazy import resolved
 from sgn_tf._util.validation import check_choice
 from sgn_tf.auditing.checked_model import model_facts
 from sgn_tf.auditing.evidence import Evidence
@@ -16,14 +17,12 @@ from sgn_tf.auditing.result import LabelAudit
 from sgn_tf.classifier import Classifier, served_model
 from sgn_tf.data.profile import profile_of
 from sgn_tf.data.warnings import recorded_warnings
-from sgn_tf.formats.known_rows import unknown_classes
 from sgn_tf.label_audit import concluded, holding, index_of
 from sgn_tf.noise.prior import LABELS_FROM
 from sgn_tf.own_model import request_of
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.serving.client import probabilities
 from sgn_tf.serving.judging import rows_to_check
-from sgn_tf.targets.classes.decision import decided
 
 
 def check_labels(
@@ -66,9 +65,9 @@ def check_labels(
     rows, spare = dataset.train, dataset.unlabelled
     with recorded_warnings() as warnings:
         found = probabilities(served, rows.inputs, same_units)
-    profile = profile_of(rows.inputs, served.inputs, found)
-    predicted, unknown = decided(found, served.class_weights), unknown_classes(dataset.skipped)
-    facts = model_facts(served.metrics, profile, predicted, unknown)
+    profile = profile_of(rows.inputs, served.inputs, served.target.confidence(found))
+    facts = resolved(served.target.auditor)().model_facts(dataset, found, served.metrics)
+    facts |= model_facts(served.metrics, profile)
     if spare:
         found = np.concatenate([found, probabilities(served, spare.inputs, same_units=True)])
     evidence = Evidence(

@@ -38,11 +38,15 @@ def own_evidence(
     )
     evidence = Evidence(dataset, estimator=estimator, has_inputs=has_inputs)
     if probabilities is not None:
+        require(
+            not evidence.dataset.uncoded,
+            "Your own probabilities can judge only classes. Give embeddings, or no model at all.",
+        )
         evidence.probabilities, evidence.remarks = read_probabilities(
             probabilities, dataset, index, **stated
         )
     if embeddings is not None:
-        evidence.embeddings = read_embeddings(embeddings, dataset, index)
+        evidence.embeddings = read_embeddings(embeddings, evidence.dataset, index)
         evidence.estimator_inputs = (lambda: evidence.embeddings,)
     elif estimator is not None and _reads_texts(estimator) and not _is_one_column(data):
         texts = _as_texts(dataset)

@@ -35,3 +35,15 @@ def html_summary(title: str, parts: Iterable[str | Table]) -> str:
     content = "".join(map(block, filter(None, parts)))
     heading = f"<p><b>{escape(title)}</b></p>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{content}</div>'
+
+
+def quoted(name: object) -> str:
+    """In quotes where it could be misread, or could steer the terminal."""
+    text = str(name)
+    text = text if len(text) <= 100 else f"{text[:100]}..."
+    return text if text.isprintable() and text == text.strip() and "," not in text else repr(text)
+
+
+def figure_name(key: str) -> str:
+    """Accuracy, but MAE and F1."""
+    return key.capitalize() if len(key) > 4 else key.upper()

@@ -17,9 +17,7 @@ from sgn_tf.targets.classes.metrics import share_interval
 from sgn_tf.targets.classes.true_accuracy import true_accuracy
 
 
-def model_facts(
-    metrics: Mapping[str, Any], profile: Profile, predicted: np.ndarray, unknown: Mapping[str, int]
-) -> dict[str, Any]:
+def model_facts(metrics: Mapping[str, Any], profile: Profile) -> dict[str, Any]:
     """What later rounds need, which have no model. `metrics` are its run's."""
     trained, expected = metrics.get("profile", {}), None
     unlike = differences(trained, profile)
@@ -28,8 +26,6 @@ def model_facts(
         harder = max(trained[CONFIDENCE][0] - profile[CONFIDENCE][0], 0)
         expected = metrics.get("validation_accuracy_interval", [0])[0] - harder
     return {
-        "predicted": predicted.tolist(),
-        "unknown_classes": dict(unknown),
         "unlike_training": unlike if trained and profile else None,
         "least_accuracy": expected,
     }
@@ -40,7 +36,7 @@ def with_model(
 ) -> Verdicts:
     """`facts` are `model_facts`, and `known` holds all decisions so far."""
     predicted, labels = np.array(facts["predicted"]), known.labels
-    hits, warnings = int(np.sum(predicted == labels)), []
+    hits, warnings = int(np.sum(predicted == labels)), unlike_warnings(facts)
     interval = share_interval(hits, len(labels))
     figures: dict[str, Any] = {
         "accuracy": hits / len(labels),
@@ -49,15 +45,6 @@ def with_model(
         "true_accuracy_interval": None,
         **{name: facts[name] for name in ("unknown_classes", "unlike_training")},
     }
-    if unlike := facts["unlike_training"]:
-        listed = some(
-            f"{name} is {abs(size)} {'higher' if size > 0 else 'lower'}"
-            for name, size in unlike.items()
-        )
-        warnings.append(
-            "These rows are unlike those of training, so the model may be the one at fault. In "
-            f"standard deviations, {listed}."
-        )
     decided = known.verified & ~outset.known.verified
     lost = (facts["least_accuracy"] or 0) - interval[1]
     if outset.spot_check.is_done(decided):  # an earlier round's counted labels, not this model
@@ -85,6 +72,19 @@ def with_model(
             "the classes have changed their meaning."
         )
     return replace(verdicts, warnings=warnings + verdicts.warnings, model=figures)
+
+
+def unlike_warnings(facts: Mapping[str, Any]) -> list[str]:
+    if not (unlike := facts["unlike_training"]):
+        return []
+    listed = some(
+        f"{name} is {abs(size)} {'higher' if size > 0 else 'lower'}"
+        for name, size in unlike.items()
+    )
+    return [
+        "These rows are unlike those of training, so the model may be the one at fault. In "
+        f"standard deviations, {listed}."
+    ]
 
 
 def describe_model(summary: Mapping[str, Any]) -> str:

@@ -21,7 +21,7 @@ from sgn_tf.learners.patches import Patches, is_picture
 from sgn_tf.learners.problem import Matrix, Problem
 from sgn_tf.learners.twins import twin_predictions
 from sgn_tf.noise.prior import usual_labels_from
-from sgn_tf.review.identity import audited_splits
+from sgn_tf.review.identity import audited_splits, coded
 from sgn_tf.review.rounds import Known, earlier_decisions, joined
 
 if TYPE_CHECKING:  # it would start TensorFlow
@@ -50,6 +50,9 @@ class Evidence:
     remarks: Sequence[str] = ()  # warnings about what the user gave
     labels_from: str | None = None  # as the user gave it
     is_repeat: bool = False  # whether the judges have been asked before
+
+    def __post_init__(self) -> None:
+        self.dataset = coded(self.dataset)
 
     @cached_property
     def known(self) -> Known:
@@ -105,7 +108,7 @@ class Evidence:
     def remoteness(self) -> np.ndarray | None:
         from sgn_tf.auditing.checks.remoteness import remoteness
 
-        return None if self.features is None else remoteness(self.features, self.labels)
+        return None if self.features is None else remoteness(self.features, self.known.kinds)
 
     @property
     def has_learners(self) -> bool:

@@ -24,11 +24,12 @@ from sgn_tf.review.record import FORMAT_VERSION, AuditRecord
 from sgn_tf.review.rounds import joined
 from sgn_tf.review.verdicts import VERDICTS, Verdicts
 from sgn_tf.runs.directory import AUTHOR, RunDirectory
+from sgn_tf.targets import target_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OTHER_TABLES = ("spot_check", "issues", "unlabelled", "annotators")
+_OTHER_TABLES = ("spot_check", "issues", "unlabelled", "annotators", "tags")
 _SUSPECTS_SHOWN = 5
 
 
@@ -56,8 +57,11 @@ class LabelAudit:
         self.summary: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "audit_id": audit_id(dataset),
+            "target": target_of(dataset).name,
             "skipped": len(dataset.skipped),
-            **summarize_audit(verdicts, self._labels, dataset.class_names, clean),
+            **summarize_audit(
+                verdicts, self._labels, () if dataset.uncoded else dataset.class_names, clean
+            ),
             **self._health.summary,
         }
 
@@ -145,6 +149,7 @@ class LabelAudit:
             "verdict": np.array(VERDICTS, dtype=object)[verdicts.verdicts],
             **self._health.columns,
             "suggestion_probability": verdicts.suggestion_probabilities,
+            **self._health.last_columns,
         }
         return {name: values[self._order].tolist() for name, values in columns.items()}
 
@@ -166,8 +171,9 @@ class LabelAudit:
 
 def _write_table(path: Path, table: Mapping[str, list[Any]]) -> None:
     columns = dict(table)
+    for name in {"flagged", "given"} & set(columns):
+        columns[name] = ["true" if flag else "false" for flag in columns[name]]
     if "flagged" in columns:
-        columns["flagged"] = ["true" if flag else "false" for flag in columns["flagged"]]
         for name in ("probability", "suggestion_probability"):
             columns[name] = [None if math.isnan(p) else p for p in columns[name]]
     write_cells(path, columns, zip(*map(_escaped, columns.values()), strict=True))

@@ -39,7 +39,7 @@ UNSEEN_MISTAKES = (
 def summarize_audit(
     verdicts: Verdicts, labels: np.ndarray, class_names: Sequence[Any], clean_labels: np.ndarray
 ) -> Record:
-    """`clean_labels` holds -1 where the truth is not known."""
+    """`clean_labels` holds -1 where the truth is not known. Without classes, none are listed."""
     flagged = verdicts.flagged
     sizes = np.bincount(labels, minlength=len(class_names))
     flags = np.bincount(labels[flagged], minlength=len(class_names))
@@ -55,16 +55,18 @@ def summarize_audit(
         "classes": [
             {"label": name, "rows": int(size), "flagged": int(count), "too_small": bool(small)}
             for name, size, count, small in zip(
-                class_names, sizes, flags, verdicts.too_small, strict=True
+                class_names, sizes, flags, verdicts.too_small, strict=False
             )
         ],
         "confusions": [
             {"label": class_names[given], "suggested_label": class_names[suggested], "rows": count}
             for (given, suggested), count in sorted(pairs.items(), key=lambda p: (-p[1], p[0]))
+            if class_names
         ],
         "detection": _detection(verdicts, labels, clean_labels),
         "noise_range": list(verdicts.noise_range),
         "held_out_accuracy": verdicts.accuracy,
+        **({"held_out": verdicts.line} if verdicts.line else {}),
         "weak_model": bool(np.ptp(verdicts.noise_range) > _WIDE and not verdicts.spot_check_done),
         "majority_share": float(sizes.max() / len(labels)),
         "verdicts": dict(zip(VERDICTS, counts.tolist(), strict=True)),
@@ -104,6 +106,7 @@ def describe_audit(summary: Record) -> str:
         *(f"{counts[name]:,} {text}" for name, text in _OTHER_VERDICTS.items() if counts[name]),
         f"Judged by {summary['basis']}.",
         describe_model(summary)
+        or summary.get("held_out")
         or f"Held-out accuracy: {summary['held_out_accuracy']:.1%} of the given labels (the "
         f"largest class has {summary['majority_share']:.1%})",
     ]
@@ -165,7 +168,8 @@ def _wrapped(text: str) -> str:
 
 
 def _describe_classes(classes: list[Record]) -> str:
-    shown = classes
+    if not (shown := classes):
+        return ""
     if len(classes) > _MOST_CLASSES_SHOWN:
         shown = sorted(classes, key=lambda item: -item["flagged"])[:_MOST_CLASSES_SHOWN]
     width = max(len("Class"), *(len(short_name(item["label"])) for item in shown))

@@ -4,16 +4,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from sgn_tf._util.display import figure_name
 from sgn_tf.auditing.summary import UNSEEN_MISTAKES, describe_range
 from sgn_tf.estimates.comparison import Lead
 from sgn_tf.review.verdicts import Verdicts
 from sgn_tf.runs.directory import Record
+from sgn_tf.targets.base import Target
 
-_COLUMNS = {"validation_accuracy": "Validation (given labels)", "test_accuracy": "Test"}
+_COLUMNS = {"validation": "Validation (given labels)", "test": "Test"}
 _LOOKS_CLEAN = 0.05
 
 
-def accuracy_table(metrics: Mapping[str, Record]) -> str:
+def accuracy_table(metrics: Mapping[str, Record], target: Target) -> str:
     """One line for each named run, and one for its network where learners have joined that."""
     metrics = {
         title: figures
@@ -21,13 +23,16 @@ def accuracy_table(metrics: Mapping[str, Record]) -> str:
         for title, figures in ((name, run), ("  its network alone", run.get("network")))
         if figures
     }
-    width = max(len("Accuracy"), *map(len, metrics))
-    columns = {key: title for key, title in _COLUMNS.items() if key in next(iter(metrics.values()))}
-    lines = ["   ".join([f"{'Accuracy':<{width}}", *(f"{t:>6}" for t in columns.values())])]
+    goal, first = target.goal[0], next(iter(metrics.values()))
+    width = max(len(goal), *map(len, metrics))
+    columns = {f"{s}_{goal}": title for s, title in _COLUMNS.items() if f"{s}_{goal}" in first}
+    lines = ["   ".join([f"{figure_name(goal):<{width}}", *(f"{t:>6}" for t in columns.values())])]
     for name, run in metrics.items():
-        cells = (f"{run[key]:>{max(len(title), 6)}.1%}" for key, title in columns.items())
+        cells = (
+            f"{target.shown(run[key]):>{max(len(title), 6)}}" for key, title in columns.items()
+        )
         lines.append("   ".join([f"{name:<{width}}", *cells]))
-    return "\n".join(lines) if columns else "No rows were held out, so there is no accuracy."
+    return "\n".join(lines) if columns else f"No rows were held out, so there is no {goal}."
 
 
 def describe_lead(method: str, lead: Lead, rows: int) -> str:

@@ -10,8 +10,7 @@ from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.estimates.comparison import Lead
 from sgn_tf.review.rounds import Known, earlier_decisions
 from sgn_tf.review.verdicts import Verdicts
-from sgn_tf.targets.classes.decision import decided
-from sgn_tf.targets.classes.evaluation import Evaluation
+from sgn_tf.targets.evaluation import Evaluation
 from sgn_tf.training.fitted import Fitted
 
 # Judging a million images would take as long as several epochs.
@@ -25,7 +24,7 @@ def estimated_noise(dataset: Dataset, fitted: Fitted) -> Verdicts:
         dataset = replace(dataset, train=dataset.train.sample(_MOST_ROWS_JUDGED))
     evidence = Evidence(dataset, fitted)
     evidence.known = Known.of(dataset, decisions)
-    return judged(dataset, first_round(evidence), evidence.known)[0]
+    return judged(evidence.dataset, first_round(evidence), evidence.known)[0]
 
 
 def held_out_evaluation(dataset: Dataset, fitted: Fitted) -> Evaluation | None:
@@ -33,12 +32,13 @@ def held_out_evaluation(dataset: Dataset, fitted: Fitted) -> Evaluation | None:
     if not (split := dataset.test or dataset.validation):
         return None
     found = fitted.held_out_probabilities(split)
-    return Evaluation(found, split.labels, dataset.class_names, fitted.class_weights)
+    return Evaluation(fitted.plan.target, found, split.labels, fitted.metrics)
 
 
 def lead_over(fitted: Fitted, baseline: Fitted, validation: Examples) -> Lead:
     hits, other_hits = (
-        decided(model.held_out_probabilities(validation), model.class_weights) == validation.labels
+        model.plan.target.decode(model.held_out_probabilities(validation), model.metrics)
+        == validation.labels
         for model in (fitted, baseline)
     )
     return Lead.of(hits, other_hits)

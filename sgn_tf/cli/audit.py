@@ -19,8 +19,8 @@ from sgn_tf.cli import apply
 from sgn_tf.cli.flags import add_training_flags, read_job, split_names, start
 from sgn_tf.cli.pipeline import FLAGS, add_gate_flags
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.data.description import describe_dataset
 from sgn_tf.data.options import LATER_OPTIONS, OPTIONS
+from sgn_tf.formats.description import describe_dataset
 from sgn_tf.noise.prior import LABELS_FROM
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.reading import Reading
@@ -34,6 +34,7 @@ _FILES = {
     "labels.csv": "All rows, most suspect first:",
     "issues.csv": "Other faults:",
     "unlabelled.csv": "Suggestions for the unlabelled:",
+    "tags.csv": "Each tag in doubt:",
     "annotators.csv": "Each annotator's accuracy:",
     "review.html": "A review page to share:",
 }
@@ -223,7 +224,7 @@ def _read_again(run: RunDirectory, data: dict[str, Any], is_own: bool) -> Datase
     )
     reading = Reading(**AuditRecord.read(run).reading) if is_own else run.reading()
     dataset = read_dataset(**data["options"], reading=reading, needs_features=not is_own)
-    if not reading.model_classes:
+    if not reading.is_judged:
         log.info(describe_dataset(dataset))
     return dataset
 

@@ -60,7 +60,7 @@ def read_gin(
 ) -> Recipe:
     """Flags override bindings, then come the file, the `stored` run and the paper's tables."""
     from sgn_tf.classifier import Classifier
-    from sgn_tf.methods.base import METHODS, method_class
+    from sgn_tf.methods.base import all_methods, method_class
     from sgn_tf.recipe import Length, Recipe
     from sgn_tf.training.plan import Plan
 
@@ -68,7 +68,7 @@ def read_gin(
     if stored:
         Plan.from_record(stored)  # refuses names that this release lacks
         asked = stored["request"]
-    methods = {method.__name__: method for method in METHODS.values()}
+    methods = {method.__name__: method for method in all_methods().values()}
     _register_light_owners()
     _register("Classifier", Classifier, denylist=["strategy"])
     for name, owner in methods.items():

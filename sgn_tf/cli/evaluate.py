@@ -30,7 +30,6 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     start_judging(arguments)
     from sgn_tf.classifier import Classifier, served_model
     from sgn_tf.serving.judging import evaluated
-    from sgn_tf.targets.classes.evaluation import describe_rule
 
     model, options = served_model(Classifier.load(arguments.model)), judging_options(arguments)
     evaluation = evaluated(model, arguments.data, None, options, arguments.same_units)
@@ -38,7 +37,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         write_json(output / "evaluation.json", evaluation.metrics)
         evaluation.plot(output / "evaluation.png")
     print(evaluation.describe())
-    if rule := describe_rule(model.metrics, model.class_names):
+    if rule := model.target.describe_rule(model.metrics):
         print(f"\n{textwrap.fill(rule, 90, break_on_hyphens=False)}")
     flags = [
         f"--{name.replace('_', '-')}={value}"

@@ -15,8 +15,8 @@ from sgn_tf._util.progress import log
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.cli.lookup import find_config
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.data.description import describe_dataset
 from sgn_tf.data.options import JUDGING_OPTIONS, OPTIONS
+from sgn_tf.formats.description import describe_dataset
 from sgn_tf.runs.directory import Record, RunDirectory
 from sgn_tf.runs.finding import find_model
 from sgn_tf.runs.searches import SearchDirectory

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     require(arguments.data is not None, "Name the data to inspect with --data.")
-    from sgn_tf.data.description import describe_dataset, summarize_dataset
+    from sgn_tf.formats.description import describe_dataset, summarize_dataset
     from sgn_tf.formats.loading import load_dataset
 
     names = ("data", "test_data", *OPTIONS)

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("input", metavar="INPUT", help="one image or text, or anything that --data takes")
     add("--output", metavar="FILE.csv", type=Path, help="default: <input name>-predictions.csv")
     add("--id-column", metavar="NAME", help="fills the id column (default: as in training)")
-    add("--all-probabilities", action="store_true", help="adds a column for each class")
+    add("--all-probabilities", action="store_true", help="adds a column for each class or tag")
     add("--same-units", action="store_true", help="confirms numbers far from those of training")
     add("--overwrite", action="store_true", help="replace an output that was edited or is yours")
     for name in LATER_OPTIONS:
@@ -73,8 +73,10 @@ def run(arguments: argparse.Namespace) -> None:
             write_csv(skipped_list, Skipped._fields, summary.skipped)
 
     if not arguments.output:
-        for name, label, confidence in summary.preview:
-            print(f"{name}: {label} ({float(confidence):.1%})")
+        for line in summary.preview:
+            sure = f" ({float(line['confidence']):.1%})" if "confidence" in line else ""
+            span = f" ({line['low']} to {line['high']})" if "low" in line else ""
+            print(f"{line['id']}: {line['label']}{sure or span}")
     print(f"Wrote {summary.rows:,} prediction{'s' * (summary.rows > 1)} to {output}.")
     if summary.skipped:
         print(f"Skipped {len(summary.skipped):,}; the reasons are in {skipped_list}.")

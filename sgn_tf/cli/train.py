@@ -37,10 +37,15 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     require(not (more and arguments.overwrite), "Choose --more-epochs or --overwrite, not both.")
     recipe, dataset = read_job(arguments)
     from sgn_tf.methods import CE
+    from sgn_tf.targets import target_of
     from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 
     if arguments.compare is not None:
         recipe = replace(recipe, compare=arguments.compare)
+    require(
+        not (recipe.compare and target_of(dataset).is_open),
+        "--compare is defined only for classes. Train a run with another --method instead.",
+    )
     run_dir = arguments.run_dir or recipe.default_run_dir(dataset)
     fitted = recipe.run(dataset, run_dir, overwrite=arguments.overwrite, more_epochs=more)
     baseline = None
@@ -59,11 +64,10 @@ def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: 
     from sgn_tf._util.plots import plot_curves
     from sgn_tf.cli import advice
     from sgn_tf.cli.assessment import estimated_noise, held_out_evaluation, lead_over
-    from sgn_tf.targets.classes.evaluation import describe_rule
 
     run, name = RunDirectory(run_dir), fitted.plan.method.name
     models = {name: fitted} | ({"ce": baseline} if baseline else {})
-    paragraphs, figures = [describe_rule(fitted.metrics, dataset.class_names)], []
+    paragraphs, figures = [fitted.plan.target.describe_rule(fitted.metrics)], []
     pictures = f"Learning curves:   {run.curves}"
     if evaluation := held_out_evaluation(dataset, fitted):
         figures = [evaluation.describe("test rows" if dataset.test else "validation rows")]
@@ -80,7 +84,10 @@ def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: 
     parts = [part.inputs for part in (dataset.train, dataset.validation) if part]
     paragraphs += fitted.plan.architecture.encoder.remarks(parts)
     print(
-        "\n" + advice.accuracy_table({name: model.metrics for name, model in models.items()}),
+        "\n"
+        + advice.accuracy_table(
+            {name: model.metrics for name, model in models.items()}, fitted.plan.target
+        ),
         *figures,
         *(textwrap.fill(text, 90, break_on_hyphens=False) for text in paragraphs if text),
         pictures,

@@ -36,7 +36,8 @@ class Examples:
     """Inputs with their identity and labels.
 
     In a `Source`, labels are the user's own values. In a `Dataset` they are positions in
-    `class_names`, and -1 stands for a test or clean label that names no training class.
+    `class_names`, and -1 stands for a test or clean label that names no training class. Other
+    targets keep there what their `parse` gives.
     """
 
     inputs: Inputs
@@ -67,7 +68,7 @@ class Examples:
 
     def fingerprint(self) -> str:
         """Changes with the inputs or the given labels, and never with the clean ones."""
-        labels = self.labels.astype("<i8").tobytes()
+        labels = self.labels.astype("<f8" if self.labels.dtype.kind == "f" else "<i8").tobytes()
         weights = b"" if self.weights is None else self.weights.astype("<f8").tobytes()
         verified = (
             b"" if self.verified is None else np.flatnonzero(self.verified).astype("<i8").tobytes()
@@ -88,11 +89,12 @@ class Source:
     unlabelled: Examples | None = None  # numbered among the training and validation rows
     columns: tuple[Column, ...] = ()
     decided: Mapping[str, Any] = field(default_factory=dict)  # fields of a `Reading`
+    fixes_classes: bool = False  # set by the target, if the reader gave `class_names`
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Training, validation and test examples over one list of classes; see `load_dataset`."""
+    """Training, validation and test examples; see `load_dataset`. `class_names` may name tags."""
 
     train: Examples
     validation: Examples | None
@@ -109,6 +111,8 @@ class Dataset:
     origin_digest: str | None = None  # of `origin`, taken before it was read
     reading: Reading = field(default_factory=Reading)
     warnings: tuple[str, ...] = ()  # of reading, as sentences that name no folder
+    # In an audit, whose labels are always positions in `class_names`: the dataset as it was read.
+    uncoded: Dataset | None = None
     _reread: Callable[..., Dataset] | None = None
 
     def read_as(self, stored: Reading) -> Dataset:
@@ -131,4 +135,6 @@ class Dataset:
     def __repr__(self) -> str:
         splits = {"training": self.train, "validation": self.validation, "test": self.test}
         sizes = ", ".join(f"{len(split):,} {name}" for name, split in splits.items() if split)
+        if target := self.reading.target:
+            return f"{sizes} examples with the target {target['name']!r}"
         return f"{sizes} examples in {self.num_classes:,} classes"

@@ -8,12 +8,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
+from sgn_tf.data.cell_text import cell_text
 from sgn_tf.data.dataset import Label
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.words import FALSE, TRUE
@@ -25,6 +27,14 @@ _MAY_DIFFER = re.compile(r"[^\W\d]{1,2}|.*\d[.,](?:\d*[1-9]\d*0|000+)")
 _QUOTED = re.compile(r"""\[?b?(['"])([^'"]+)\1\]?""")  # as a program printed it
 _TRUTHS = dict.fromkeys((*TRUE, "1"), "1") | dict.fromkeys((*FALSE, "0"), "0")
 MOST_CLASSES = 10_000
+NO_SPANS = (
+    "These labels belong to tokens, spans or boxes, which cannot be learned or audited. A row "
+    "needs one class, one number or a set of tags: give each token or box a row of its own."
+)
+
+
+class NotClasses(SgnError):
+    """The labels cannot be taken for classes unasked, but may suit another target."""
 
 
 def as_labels(values: Any, name: str = "labels") -> np.ndarray:
@@ -36,17 +46,49 @@ def as_labels(values: Any, name: str = "labels") -> np.ndarray:
     if labels.ndim == 2 and labels.shape[1] > 1:
         ones = labels == 1
         wrong = np.flatnonzero((ones.sum(axis=1) != 1) | ~(ones | (labels == 0)).all(axis=1))
-        require(
-            not len(wrong),
-            f"The {name} have shape {labels.shape}, but are not one-hot (row {some(wrong)}). "
-            "Give one class per example.",
-        )
+        if len(wrong):
+            raise NotClasses(
+                f"The {name} have shape {labels.shape}, but are not one-hot (row {some(wrong)}). "
+                "Give one class per example, or target='tags'."
+            )
         return ones.argmax(axis=1)
     require(
         labels.ndim == 1 or labels.shape[1:] == (1,),
         f"The {name} must hold one class per example, but have shape {labels.shape}.",
     )
     return labels.reshape(-1)
+
+
+def as_cells(values: Any, name: str = "labels") -> np.ndarray:
+    """`as_labels` for any target. Lists become tuples, as do the names of a row's ones."""
+    names = getattr(values, "columns", None)
+    values = values.toarray() if hasattr(values, "toarray") else values
+    rows = list(values) if isinstance(values, list | tuple) else np.asarray(values).tolist()
+    if isinstance(values, str) or not any(map(is_list, rows)):
+        return as_labels(values, name)
+    lists = [list(row) for row in rows if is_list(row)]
+    width, *others = set(map(len, lists))
+    if width == 1 and not others and not any(isinstance(row[0], str) for row in lists):
+        return np.array([next(iter(row)) if is_list(row) else row for row in rows], object)
+    parts = [part for row in lists for part in row]
+    require(not any(isinstance(part, dict) or is_list(part) for part in parts), NO_SPANS)
+    # Two whole numbers could as well be the numbers of two tags, but not twice the same one.
+    is_flags = width > 1 and not others and set(parts) <= {0, 1}
+    require(
+        is_flags or names is None,
+        f"The {name} have {width} columns, so each must hold 0 and 1 for one tag.",
+    )
+    require(is_flags or 2 * sum(len(set(row)) < len(row) for row in lists) <= len(lists), NO_SPANS)
+    names = list(map(str, range(width) if names is None else names))
+
+    def listed(row: Any) -> tuple[str, ...]:
+        return tuple(compress(names, row) if is_flags else map(cell_text, row))
+
+    return np.fromiter((listed(row) if is_list(row) else row for row in rows), object, len(rows))
+
+
+def is_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | set | frozenset | np.ndarray)
 
 
 def typed_labels(texts: Sequence[str]) -> np.ndarray:
@@ -79,10 +121,11 @@ def unmasked(labels: Any) -> Any:
 
 def require_few_classes(labels: np.ndarray) -> None:
     if len(labels) > MOST_CLASSES and len(names := _distinct(labels)[0]) > MOST_CLASSES:
-        raise SgnError(
+        raise NotClasses(
             f"{len(labels):,} rows hold {len(names):,} different labels, such as "
             f"{some(map(repr, names[:3]))}, and the limit is {MOST_CLASSES:,} classes. If these "
-            "are ids or measurements, name a column of classes in --label-column."
+            "are ids, name a column of classes in --label-column. If they are measurements, give "
+            "--target number."
         )
 
 
@@ -192,7 +235,8 @@ def _distinct(labels: np.ndarray) -> tuple[list[Label | None], np.ndarray]:
     try:
         places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     except TypeError:
-        raise SgnError("Each example needs one label, but some labels are lists.") from None
+        message = "Each example needs one label, but some are lists. For tags, give target='tags'."
+        raise NotClasses(message) from None
     return [_plain(value) for value in places], np.fromiter(map(places.get, values), np.int64)
 
 

@@ -44,7 +44,8 @@ class ReadOptions:
     unlabelled: Sequence[str] = _option((), "VALUE", "a label that means none; repeatable")
     class_label: Sequence[str] = _option((), "VALUE", "a label such as NA is a class; repeatable")
     label_spellings: str | None = _option(None, "merge|keep", "whether a and A are one class")
-    target: str | None = _option(None, "class", "each different label is a class")
+    target: str | None = _option(None, "class|tags|number", "what the label column holds")
+    tag_columns: Sequence[str] = _option((), "A,B", "tags, as a column of 0 and 1 each")
     same_unit_columns: Sequence[str] = _option((), "A,B", "their units all mean the same")
     decimal_mark: str | None = _option(None, "point|comma", "of numbers such as 1.234 and 1,234")
     date_order: str | None = _option(None, "dmy|mdy|ymd", "of dates such as 01/02/03")
@@ -78,8 +79,19 @@ class ReadOptions:
             return bool(self.reading.merges_spellings)
         return self.asks and self.label_spellings != "keep"
 
+    @property
+    def takes_classes(self) -> bool:
+        """Whether a reader must give one plain value a row. If not, it leaves lists as they are."""
+        return self.target in (None, "class")
+
     def __post_init__(self) -> None:
-        if self.reading.model_classes:  # in every later round too, and for a corrected copy
+        if self.target is None and (self.reading.target or self.tag_columns):
+            vars(self).update(target=(self.reading.target or {"name": "tags"})["name"])
+        require(
+            not self.tag_columns or self.target == "tags",
+            f"--tag-columns holds tags, so it cannot go with --target {self.target}.",
+        )
+        if self.reading.is_judged:  # in every later round too, and for a corrected copy
             vars(self).update(purpose="testing", schema=self.reading.schema)
         for name in ("label_spellings", "target", "decimal_mark", "date_order"):
             if (value := getattr(self, name)) is not None:
@@ -126,7 +138,7 @@ LATER_OPTIONS = ("image_root", "sheet", "decimal_mark", "date_order", "first_yea
 # Those that a model keeps for later labelled data, and all that such data may need.
 LABEL_OPTIONS = (
     "label_column", "clean_label_column", "split_column", "group_column", "verified_column",
-    "annotator_column", "vote_columns", "unlabelled",
+    "annotator_column", "vote_columns", "unlabelled", "tag_columns",
 )  # fmt: skip
 JUDGING_OPTIONS = (*LABEL_OPTIONS, "id_column", "ignore_columns", *LATER_OPTIONS)
 OPTIONS: dict[str, Field] = {f.name: f for f in fields(ReadOptions) if f.metadata}

@@ -19,12 +19,12 @@ _DEVIATIONS, _ERRORS = 0.5, 4.5
 Profile = Mapping[str, Sequence[float]]  # each measure's mean, deviation and number of rows
 
 
-def profile_of(inputs: Inputs, served: Mapping[str, Any], probabilities: np.ndarray) -> Profile:
-    """`served` describes the model's inputs. Its `probabilities` are of rows that it never saw."""
+def profile_of(inputs: Inputs, served: Mapping[str, Any], confidence: np.ndarray) -> Profile:
+    """`served` describes the model's inputs. Its `confidence` is on rows that it never saw."""
     some = np.sort(np.random.default_rng(0).permutation(len(inputs))[:_MOST_ROWS])
     measures = inputs.take(some).measures(served) if len(some) >= _FEWEST_ROWS else {}
     found = {}
-    for name, values in {CONFIDENCE: probabilities.max(axis=1), **measures}.items():
+    for name, values in {CONFIDENCE: confidence, **measures}.items():
         values = np.asarray(values, float)
         if len(values := values[np.isfinite(values)]) >= _FEWEST_ROWS:
             found[name] = [

@@ -1,6 +1,7 @@
 """The validation split, and the groups of rows that no split or fold may part."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,10 @@ _FEWEST_ROWS_TO_SPLIT = 5
 
 
 def grouped(
-    train: Examples, validation: Examples | None, options: ReadOptions
+    train: Examples,
+    validation: Examples | None,
+    options: ReadOptions,
+    strata: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> tuple[Examples, Examples | None]:
     """With copies of one example in one group, on top of the user's own groups."""
     if options.layout is not None:  # a paper's data is split as the paper split it
@@ -26,7 +30,7 @@ def grouped(
     copies = find_copies([part.inputs for part in parts])
     groups = copies.groups
     if options.reading.keeps_groups is None:  # or else the split must be drawn as it once was
-        groups = widened(copies, np.concatenate([part.labels for part in parts]))
+        groups = widened(copies, strata(np.concatenate([part.labels for part in parts])))
     if own := [part.groups for part in parts if part.groups is not None]:
         groups = joined(groups, firsts_of(np.concatenate(own)))
     elif np.array_equal(groups, np.arange(len(groups))):
@@ -35,8 +39,10 @@ def grouped(
     return replace(train, groups=first), validation and replace(validation, groups=second)
 
 
-def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples | None]:
-    """Holds out the latest rows, or a share of each class in whole groups. The order stays."""
+def split(
+    examples: Examples, options: ReadOptions, strata: np.ndarray | None = None
+) -> tuple[Examples, Examples | None]:
+    """Holds out the latest rows, or a share of each stratum in whole groups. The order stays."""
     stored = options.reading
     if stored.validation_rows is not None and stored.rows == len(examples):
         return _parted(
@@ -44,7 +50,8 @@ def split(examples: Examples, options: ReadOptions) -> tuple[Examples, Examples 
         )
     if examples.times is not None:
         return _parted(examples, _latest(examples, examples.times, options))
-    labels, sizes = examples.labels, np.bincount(examples.labels)
+    labels = examples.labels if strata is None else strata
+    sizes = np.bincount(labels)
     quotas = np.minimum(np.floor(sizes * options.validation_fraction + 0.5), sizes - 1)
     quotas[sizes < _FEWEST_ROWS_TO_SPLIT] = 0
     if not quotas.any():
@@ -76,7 +83,7 @@ def _latest(examples: Examples, times: np.ndarray, options: ReadOptions) -> np.n
     last = moments[np.abs(later - options.validation_fraction * len(times)).argmin()]
     held_out = times > last
     require(
-        np.ptp(examples.labels[~held_out]),
+        len(np.unique(examples.labels[~held_out], axis=0)) > 1,
         "The earlier rows of --time-column all have one class. A classifier needs at least two.",
     )
     if options.group_column and (groups := examples.groups) is not None:

@@ -26,7 +26,7 @@ class Ballots(NamedTuple):
 
 
 def voted_labels(votes: np.ndarray) -> np.ndarray:
-    return np.array([vote.label for cast in votes for vote in cast], dtype=object)
+    return np.fromiter((vote.label for cast in votes for vote in cast), object)
 
 
 def voted_parts(dataset: Dataset) -> list[Examples]:

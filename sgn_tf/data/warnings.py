@@ -31,6 +31,25 @@ def recorded_warnings() -> Iterator[list[str]]:
         log.setLevel(level)
 
 
+@contextmanager
+def held_warnings() -> Iterator[list[logging.LogRecord]]:
+    """Gives them at the end, unless the caller has cleared the list."""
+    held: list[logging.LogRecord] = []
+
+    def hold(entry: logging.LogRecord) -> bool:
+        if is_warning := entry.levelno == logging.WARNING:
+            held.append(entry)
+        return not is_warning
+
+    log.filters.insert(0, hold)
+    try:
+        yield held
+    finally:
+        log.removeFilter(hold)
+        for entry in held:
+            log.handle(entry)
+
+
 def without_folders(warnings: Iterable[str], sources: Iterable[Path]) -> tuple[str, ...]:
     """A report may be shared, so paths start at the sources' own folders."""
     folders = {path.parent for path in sources if path.parent.name}

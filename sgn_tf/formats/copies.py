@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,13 @@ import pandas as pd
 from sgn_tf._util.errors import require
 from sgn_tf._util.files import escape_cell, unescape_cell, write_cells
 from sgn_tf.data.cell_text import as_text, cell_text, tidied, unescaped
-from sgn_tf.data.labels import positions_in
+from sgn_tf.data.labels import is_list
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.base import DROP, Corrections, changed, named_columns, paths_from
 from sgn_tf.formats.manifests import Manifest, find_manifest
-from sgn_tf.formats.sheet import FILE, ITEM, Sheet, label_cell
+from sgn_tf.formats.sheet import FILE, ITEM, Sheet, label_cell, list_text
 from sgn_tf.formats.votes import gathered, items_in
+from sgn_tf.targets import target_from
 
 _LINE = "\0line"
 
@@ -45,11 +47,14 @@ def edits_of(whole: Sheet, options: ReadOptions, corrections: Corrections, is_to
     lines = sheet.frame.pop(_LINE).tolist()
     label = sheet.column(options.label_column, "label column")
     before = unescaped(tidied(sheet.label_texts(label)))
-    merges = options.merges_spellings or None
-    current = positions_in(corrections.class_names, before.to_numpy(dtype=object), merges)
+    target = target_from(options.reading.target, names := corrections.class_names)
+    cells = sheet.labels(label) if label == sheet.listed else before.to_numpy(dtype=object)
+    current = target.positions(names, cells, options)
+    # The label of such votes is their consensus, which no cell holds.
+    is_derived = options.noise or (votes is not None and target.is_open)
     # A folder's digest may have been waived, and an old one was taken after the audit.
     is_same = (
-        row < len(current) and (options.noise or current[row] == k)
+        row < len(current) and (is_derived or current[row] == k)
         for row, k in corrections.audited.items()
     )
     require(all(is_same), changed(corrections.source))
@@ -59,7 +64,7 @@ def edits_of(whole: Sheet, options: ReadOptions, corrections: Corrections, is_to
         label,
         [line for row, line in enumerate(lines) if outcomes.get(row) != DROP],
         {
-            lines[row]: corrections.class_names[outcome]
+            lines[row]: target.cell(names[outcome])
             for row, outcome in outcomes.items()
             if outcome not in (DROP, current[row])
         },
@@ -111,11 +116,12 @@ def _twins(labels: pd.Series, column: pd.Series) -> dict[str, Any]:
 
 
 def _spread_over_columns(edits: Edits, columns: list[str]) -> None:
-    labels = {line: str(label) for line, label in edits.cells.pop(edits.label).items()}
+    cells = edits.cells.pop(edits.label).items()
+    labels = {line: list(map(str, v if is_list(v) else [v])) for line, v in cells}
     edits.removed.append(edits.label)
-    for name in dict.fromkeys([*columns, *labels.values()]):
+    for name in dict.fromkeys(chain(columns, *labels.values())):
         lines = labels if name in columns else edits.lines
-        edits.cells[name] = {line: int(labels.get(line) == name) for line in lines}
+        edits.cells[name] = {line: int(name in labels.get(line, ())) for line in lines}
 
 
 def spelled_like(cells: Iterable[Any], labels: Iterable[Any]) -> dict[str, Any]:
@@ -152,7 +158,9 @@ def write_delimited(sheet: Sheet, edits: Edits, source: Path, output: Path) -> N
         elif name in sheet.frame:
             cells = list(map(copied, as_text(sheet.frame[name]).tolist()))
         for line, value in edits.cells.get(name, {}).items():
-            cells[line] = escape_cell(unescape_cell(cell_text(value)))
+            cells[line] = escape_cell(
+                unescape_cell((list_text if is_list(value) else cell_text)(value))
+            )
         columns[copied(name) if name in sheet.frame else escape_cell(name)] = cells
     write_cells(
         output,

@@ -16,6 +16,7 @@ from pyarrow import compute, parquet
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.publishing import atomic_path
 from sgn_tf.data.cell_text import TEXT, as_text, cell_text
+from sgn_tf.data.labels import is_list
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats import embedded
 from sgn_tf.formats.cells import flattened, with_plain_names
@@ -141,6 +142,13 @@ def _sheet(table: pyarrow.Table, path: Path, options: ReadOptions, rows: int) ->
                 )
                 if is_apart and name == sheet.find(options.label_column):
                     sheet.decided["declares_classes"] = True
+        for name, tags in _tag_names(_description(table.schema)).items():
+            if name == sheet.find(options.label_column) and not options.takes_classes:
+                known = dict(enumerate(tags))
+                sheet.frame[name] = [
+                    [known.get(code, code) for code in cell] if is_list(cell) else cell
+                    for cell in sheet.frame[name]
+                ]
     return sheet
 
 
@@ -175,6 +183,15 @@ def _class_names(description: Any) -> dict[str, list[str]]:
             (n, f) for n, f in features if isinstance(f, dict) and f.get("_type") == "ClassLabel"
         )
         return {name: feature["names"] for name, feature in are_classes if feature.get("names")}
+    return {}
+
+
+def _tag_names(description: Any) -> dict[str, list[str]]:
+    """Of the columns that hold a list of classes in each row."""
+    with suppress(AttributeError, KeyError, TypeError):
+        features = description["info"]["features"].items()
+        inner = {n: f[0] if isinstance(f, list) else f.get("feature") for n, f in features if f}
+        return _class_names({"info": {"features": inner}})
     return {}
 
 
@@ -214,6 +231,8 @@ def _with_cells(
         table = table.replace_schema_metadata(
             table.schema.metadata | {_HUGGING_FACE: json.dumps(description)}
         )
+    if tags := _tag_names(description).get(name):
+        own = {cell_text(v): list(map(tags.index, v)) for v in cells.values() if is_list(v)}
     for line, value in cells.items():
         values[line] = own.get(cell_text(value), value)
     try:

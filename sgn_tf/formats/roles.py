@@ -60,7 +60,7 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
             f"Column {name!r} is no feature, so it cannot be in --{stated[name]}-columns."
         )
     is_labelled = ~are_blank(labels, options.unlabelled)
-    if not stored.is_replay:
+    if not stored.is_replay and options.takes_classes:
         require_few_classes(labels[is_labelled])
     if "split" not in named and not stored.verbatim and not options.as_given:
         free = [n for n in sheet.frame if n not in {*taken, *stated, *(stored.schema or ())}]
@@ -169,7 +169,7 @@ def _splits(sheet: Sheet, name: str | None, is_labelled: np.ndarray) -> np.ndarr
 
 
 def _for_testing(sheet: Sheet, options: ReadOptions) -> Source:
-    names, is_judged = [options.label_column, "label"], options.reading.model_classes
+    names, is_judged = [options.label_column, "label"], options.reading.is_judged
     names.insert(len(names) if is_judged else 0, options.clean_label_column or "")
     label = next(filter(None, map(sheet.find, filter(None, names))), None)
     label, labels, totals = _labels(sheet, label, options.labels, options)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copy
+import json
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from sgn_tf._util.errors import SgnError, require, some, unknown_name
-from sgn_tf.data.cell_text import as_text, cell_text, find_column, tidied, unescaped
+from sgn_tf.data.cell_text import TEXT, as_text, cell_text, find_column, tidied, unescaped
 from sgn_tf.data.dataset import Skipped
-from sgn_tf.data.labels import typed_labels
+from sgn_tf.data.labels import as_cells, is_list, typed_labels
 from sgn_tf.data.options import OPTIONS, ReadOptions
 from sgn_tf.formats.base import named_columns
 from sgn_tf.formats.cells import NUMERAL
@@ -46,6 +48,7 @@ class Sheet:
         self.aside: dict[str, str] = {}  # no features, each for its reason
         self.embedded: list[str] = []  # with the paths of images in `embedded.folder()`
         self.one_hot: list[str] = []  # from which the label column was made
+        self.listed: str | None = None  # the column whose lists of tags have become JSON
         self.parts: list[Path] = []  # the files, if it joins several
         self.added: list[str] = []  # the columns that their names gave
         self.unless_votes = ""  # a refusal of the files, unless they label the same items
@@ -71,6 +74,7 @@ class Sheet:
         if not self.aside or options.schema is not None:
             return self
         sheet, named = copy.copy(self), {self.find(options.label_column), *self.named_in(options)}
+        named -= set(self.one_hot if self.listed else ())
         sheet.frame = self.frame.drop(columns=[name for name in self.aside if name not in named])
         return sheet
 
@@ -116,9 +120,18 @@ class Sheet:
     def labels(self, name: str) -> np.ndarray:
         twins = [other for other in self.frame if other.startswith(f"{name} (column ")]
         require(not twins, f"{self.name} has several columns named {name!r}. Rename all but one.")
+        if name == self.listed:
+            return np.fromiter(map(_tuple, self.frame[name]), object, len(self.frame))
         if self._is_typed:
             return self.frame[name].to_numpy(dtype=object)
         return typed_labels(unescaped(tidied(self.label_texts(name))).tolist())
+
+    def keep_lists(self, name: str | None) -> None:
+        """Lists become JSON, in which form they pass for any other label until `labels`."""
+        if name and self.frame[name].dtype == object and any(map(is_list, self.frame[name])):
+            cells = map(list_text, as_cells(self.frame[name].tolist(), f"labels in {name!r}"))
+            self.frame = self.frame.assign(**{name: pd.array(list(cells), TEXT)})
+            self.listed = self.listed or name
 
     def texts(self, name: str) -> np.ndarray:
         return unescaped(as_text(self.frame[name]).str.strip()).to_numpy(dtype=object)
@@ -167,6 +180,19 @@ def _is_unset(options: ReadOptions, name: str) -> bool:
 
 def has_file(root: Path, path: str) -> bool:
     return os.path.isfile(root / path)  # noqa: PTH113 (pathlib raises for a name that is too long)
+
+
+def list_text(cell: Any) -> str:
+    if is_list(cell):
+        return json.dumps(list(map(cell_text, cell)), ensure_ascii=False)
+    return "" if pd.isna(cell) else cell_text(cell)
+
+
+def _tuple(cell: Any) -> Any:
+    with suppress(ValueError, TypeError):
+        if isinstance(found := json.loads(cell), list):
+            return tuple(found)
+    return None if pd.isna(cell) else cell
 
 
 def label_cell(cell: Any) -> Any:

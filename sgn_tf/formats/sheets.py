@@ -135,6 +135,9 @@ def _understood(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, ReadOptions,
         sheet = tool.read()
     else:
         add_label_column(sheet, options)
+    if not options.takes_classes and options.purpose != "predicting":
+        for name in (sheet.settled(options).label_column, options.clean_label_column):
+            sheet.keep_lists(sheet.find(name))
     sheet, found = with_items(sheet, options := sheet.settled(options))
     require(not sheet.unless_votes or found.get("annotator_column") == FILE, sheet.unless_votes)
     return sheet, replace(options, **found), tool

@@ -16,7 +16,7 @@ from sgn_tf._util.paths import existing_path
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Skipped, Source
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.labels import as_labels
+from sgn_tf.data.labels import as_cells, as_labels
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats import FORMATS
 from sgn_tf.formats.base import Format
@@ -89,6 +89,8 @@ def read_source(data: Any, labels: Any, options: ReadOptions) -> Source:
 
 def _named(labels: Any, options: ReadOptions) -> np.ndarray:
     """The columns of a one-hot DataFrame name its classes."""
+    if not options.takes_classes:
+        return as_cells(labels)
     found = as_labels(labels)
     names = np.array(getattr(labels, "columns", ()), dtype=object)
     return names[found] if len(names) > 1 and not options.reading.verbatim else found

@@ -13,13 +13,17 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from sgn_tf._util.errors import require, unknown_name
+from sgn_tf._util.errors import require, some, unknown_name
+from sgn_tf._util.lazy import each, resolved
 from sgn_tf._util.validation import check_kinds
 from sgn_tf.estimates.opinions import Opinions
 from sgn_tf.methods.scaling import Rule
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
+from sgn_tf.runs.request import changed_settings
 from sgn_tf.runs.settings import Schedule
+from sgn_tf.targets import CLASS, TARGETS
+from sgn_tf.targets.base import Target
 
 Outputs = Mapping[str, Tensor]
 
@@ -117,7 +121,7 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
-    target: ClassVar[str] = "class"  # the name of the `Target` for which it is defined
+    target: ClassVar[str] = CLASS  # the name of the `Target` for which it is defined
     num_networks: ClassVar[int] = 1
     num_views: ClassVar[int] = 1
     has_teacher: ClassVar[bool] = False  # whether each network has an EMA copy
@@ -128,7 +132,9 @@ class Method(ABC):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if "name" in vars(cls):
+        if "name" in vars(cls) and (
+            cls.target == CLASS or not cls.__module__.startswith("sgn_tf.")
+        ):
             METHODS[cls.name] = cls
 
     def __post_init__(self) -> None:
@@ -198,9 +204,29 @@ def known(setting: float | None) -> float:
 
 
 def method_class(name: object) -> type[Method]:
-    if str(name).lower() not in METHODS:
+    if (found := all_methods().get(str(name).lower())) is None:
         raise unknown_name("method", name, sorted(METHODS))
-    return METHODS[str(name).lower()]
+    return found
+
+
+def all_methods() -> dict[str, type[Method]]:
+    """With the targets' own, which users reach by a general name such as "sgn"."""
+    return {m.name: m for target in each(TARGETS) for m in each(target.methods)} | METHODS
+
+
+def suited(method: Method, target: Target) -> Method:
+    """The target's own form of `method`, with the settings that the user changed."""
+    if method.target == target.name:
+        return method
+    require(
+        method.name in target.methods,
+        f"The method {method.name} is defined only for --target {method.target}, and this data has "
+        f"--target {target.name}. Use --method {' or '.join(target.methods) or 'sgn'}.",
+    )
+    own, changed = resolved(target.methods[method.name]), changed_settings(method)
+    unknown = [f"{type(method).__name__}.{n}" for n in changed if n not in own.__dataclass_fields__]
+    require(not unknown, f"{some(unknown)} is not defined for --target {target.name}.")
+    return own(**changed)
 
 
 def method_json(method: Method) -> dict[str, Any]:

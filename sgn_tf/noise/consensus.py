@@ -29,8 +29,11 @@ class Consensus(NamedTuple):
 
 
 def with_consensus(dataset: Dataset, quietly: bool = False) -> Dataset:
-    """The dataset with the consensus of its votes, if it has any, in place of their majority."""
-    if not (parts := voted_parts(dataset)):
+    """The dataset with the consensus of its votes, if it has any, in place of their majority.
+
+    Any target but classes has found its own consensus in reading.
+    """
+    if not (parts := voted_parts(dataset)) or dataset.reading.target:
         return dataset
     ballots = ballots_of(parts, dataset.class_names)
     found = weigh_votes(ballots, dataset.num_classes, settled_labels(parts))

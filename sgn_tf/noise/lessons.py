@@ -31,6 +31,8 @@ class Traits(NamedTuple):
     vectors: Sequence[Any] = ()
     # Sparse [N, M]: each row's share in each annotator, source or other category.
     memberships: Any = None
+    # [N]. Where few rows share a label, as with numbers, those of a stratum stand for each other.
+    strata: np.ndarray | None = None
 
 
 def surprise_of(scores: Sequence[Scores], posterior: Posterior) -> np.ndarray:
@@ -61,7 +63,7 @@ def with_lessons(posterior: Posterior, decisions: np.ndarray, traits: Traits) ->
     if not (count := np.sum(decisions != UNDECIDED)):
         return posterior
     wrong = expit(_log_odds(posterior, decisions, traits)) * ~posterior.verified
-    classes, shares = _rivals(posterior, decisions)
+    classes, shares = _rivals(posterior, decisions, traits.strata is None)
     return replace(
         posterior,
         classes=np.column_stack([posterior.classes[:, 0], classes]),
@@ -72,13 +74,16 @@ def with_lessons(posterior: Posterior, decisions: np.ndarray, traits: Traits) ->
 
 def _log_odds(posterior: Posterior, decisions: np.ndarray, traits: Traits) -> np.ndarray:
     labels, count = posterior.classes[:, 0], len(posterior.stack.bias)
+    is_wrong, rivals = decisions != labels, posterior.rivals_of(labels)
+    if traits.strata is not None:
+        labels, rivals = traits.strata, np.zeros_like(rivals)
     odds, is_open = _odds_against(posterior.probabilities[:, 0]), ~posterior.verified
     doubts = np.column_stack([odds, traits.surprise])
     doubts = (doubts - doubts[is_open].mean(axis=0)) / doubts[is_open].std(axis=0).clip(0.1)
     terms = [
         sparse.csr_array(np.column_stack([np.full(len(odds), _SHIFT), _SLOPE * doubts])),
         _LABEL * _one_hot(labels),
-        _CONFUSION * _one_hot(labels * count + posterior.rivals_of(labels)),
+        _CONFUSION * _one_hot(labels * count + rivals),
     ]
     if traits.memberships is not None:
         terms.append(_MEMBERSHIP * traits.memberships)
@@ -88,7 +93,7 @@ def _log_odds(posterior: Posterior, decisions: np.ndarray, traits: Traits) -> np
     ranked = ranked[is_open[ranked]]
     anchors = ranked[np.linspace(0, (len(ranked) - 1) / 2, _ANCHORS).astype(int)]
     taught = np.concatenate([decided, anchors])
-    answers = np.concatenate([(decisions != labels)[decided], expit(odds[anchors])])
+    answers = np.concatenate([is_wrong[decided], expit(odds[anchors])])
     weights = np.repeat([1, _ANCHORS_WEIGHT / _ANCHORS], [len(decided), _ANCHORS])
 
     likeness = _LIKENESS / max(len(traits.vectors), 1) ** 0.5
@@ -124,7 +129,9 @@ def _pulls(design: Any, offsets: np.ndarray, answers: np.ndarray, counts: np.nda
     return residuals(offsets + design @ found.x)
 
 
-def _rivals(posterior: Posterior, decisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _rivals(
+    posterior: Posterior, decisions: np.ndarray, are_classes: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's rivals, with the probability of each if its label is wrong.
 
     That is a mixture of the noise model's, and of what the row's label was corrected to.
@@ -136,7 +143,7 @@ def _rivals(posterior: Posterior, decisions: np.ndarray) -> tuple[np.ndarray, np
     shares = rivals / wrong
     found = np.flatnonzero((decisions != UNDECIDED) & (decisions != labels))
     moved = found[decisions[found] >= 0]
-    if not len(moved) or count == 2:
+    if not len(moved) or count == 2 or not are_classes:
         return classes, shares
     corrections = sparse.csr_array(
         (np.ones(len(moved)), (labels[moved], decisions[moved])), (count, count)

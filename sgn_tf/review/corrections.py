@@ -112,7 +112,7 @@ def _write(
         next_step = (
             f"Train on it with: {command}" if record.has_inputs else "Train your model on it."
         )
-        if options.reading.model_classes:  # they may be test rows
+        if options.reading.is_judged:  # they may be test rows
             next_step = "Evaluate the model on it with `sgn evaluate`."
     labels = record.labels_by_row()
     dropped = sum(decision.label is None for decision in decided.values())
@@ -129,7 +129,7 @@ def _outcomes(
     """
     chosen = (decision.label for decision in decided.values() if decision.label is not None)
     names = list(dict.fromkeys([*record.class_names, *chosen]))
-    if added := names[len(record.class_names) :]:
+    if (added := names[len(record.class_names) :]) and not record.target.is_open:
         log.info(f"The review adds to the classes: {some(map(repr, added), 10)}.")
     places: dict[Label | None, int] = {name: place for place, name in enumerate(names)}
     outcomes = dict(zip(record.rows, record.labels, strict=True))

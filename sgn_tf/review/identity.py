@@ -6,17 +6,38 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.targets import target_of
 
 
 def audited_splits(dataset: Dataset) -> list[Examples]:
     return [split for split in (dataset.train, dataset.validation) if split]
 
 
+def coded(dataset: Dataset) -> Dataset:
+    """As a review sees it: each distinct number or set of tags has a place in `class_names`."""
+    if dataset.uncoded or not (target := target_of(dataset)).is_open:
+        return dataset
+    splits = {n: split for n in ("train", "validation", "test") if (split := getattr(dataset, n))}
+    names, codes = target.coded([split.labels for split in splits.values()])
+    for (name, split), own in zip(list(splits.items()), codes, strict=True):
+        if (clean := split.clean_labels) is not None:  # it only needs to agree, differ or be -1
+            clean, given = (v.reshape(len(own), -1).astype(float) for v in (clean, split.labels))
+            clean = np.where(np.isnan(clean).any(axis=1), -1, own + (clean != given).any(axis=1))
+        splits[name] = replace(split, labels=own, clean_labels=clean)
+    if spare := dataset.unlabelled:
+        splits["unlabelled"] = replace(spare, labels=np.full(len(spare), -1))
+    return replace(dataset, **splits, class_names=names, uncoded=dataset)
+
+
 def audit_id(dataset: Dataset) -> str:
     """Decisions are about data, so the model has no part in it."""
+    dataset = dataset.uncoded or dataset
     if dataset.reading.audit_ids:
         return dataset.reading.audit_ids[0]
     splits = audited_splits(dataset)

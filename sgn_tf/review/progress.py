@@ -112,7 +112,8 @@ class Progress:
     def __init__(self, outset: Outset) -> None:
         self._outset, self.class_names = outset, outset.class_names
         self._positions = {row: at for at, row in enumerate(outset.rows.tolist())}
-        self._traits = Traits(outset.surprise, outset.vectors, outset.categories.shares)
+        shares, strata = outset.categories.shares, outset.known.strata
+        self._traits = Traits(outset.surprise, outset.vectors, shares, strata)
 
     @classmethod
     def open(cls, run: RunDirectory) -> Progress:
@@ -222,9 +223,11 @@ class Progress:
         counts[:, 0], counts[standing.reviewed, 1] = 1, 1
         counts[:, 2] = counts[:, 1] * (known.truth != known.labels)
         counts[standing.queue, 3] = np.nan_to_num(standing.verdicts.probabilities[standing.queue])
-        by_label = np.zeros((len(self.class_names), 4))
-        np.add.at(by_label, known.labels, counts)
-        names = [*(("label", str(name)) for name in self.class_names), *categories.names]
+        classes = self.class_names if known.strata is None else ()
+        by_label = np.zeros((len(classes), 4))
+        if classes:
+            np.add.at(by_label, known.labels, counts)
+        names = [*(("label", str(name)) for name in classes), *categories.names]
         totals = np.vstack([by_label, categories.members.T @ counts])
         tables: dict[str, list[Gathered]] = {column: [] for column, _ in names}
         for at in np.argsort(-totals[:, 2:].sum(axis=1), kind="stable"):

@@ -17,10 +17,12 @@ from sgn_tf.data.options import OPTIONS, ReadOptions
 from sgn_tf.formats.base import Format
 from sgn_tf.formats.digests import source_digest
 from sgn_tf.formats.sources import format_of
-from sgn_tf.review.identity import audit_id, audited_splits, content_keys, told_apart
+from sgn_tf.review.identity import audit_id, audited_splits, coded, content_keys, told_apart
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.runs.migrations.records import upgrade_audit
 from sgn_tf.runs.reading import Reading
+from sgn_tf.targets import target_from
+from sgn_tf.targets.base import Target
 
 FORMAT_VERSION = 1  # of summary.json
 _RECORD_VERSION = 3
@@ -31,7 +33,7 @@ class AuditRecord:
     """The audited rows (training, then validation) and where they came from."""
 
     audit_id: str
-    class_names: list[Label]
+    class_names: list[Label]  # or the distinct labels and suggestions of another target
     rows: list[int]
     ids: list[str]
     labels: list[int]  # positions in `class_names`
@@ -73,6 +75,10 @@ class AuditRecord:
         return Reading(**self.reading).column("label") or ("" if named == "label" else named)
 
     @property
+    def target(self) -> Target:
+        return target_from(self.reading.get("target"), self.class_names)
+
+    @property
     def read_options(self) -> ReadOptions:
         given = {name: value for name, value in self.options.items() if name in OPTIONS}
         return ReadOptions.of(given, reading=Reading(**self.reading))
@@ -86,7 +92,7 @@ class AuditRecord:
 
     @classmethod
     def of(cls, dataset: Dataset) -> AuditRecord:
-        splits = audited_splits(dataset)
+        splits = audited_splits(dataset := coded(dataset))
         rows = [row for split in splits for row in split.rows.tolist()]
         ids = [str(name) for split in splits for name in split.ids.tolist()]
         spare = [dataset.unlabelled] if dataset.unlabelled else []

@@ -10,8 +10,9 @@ import numpy as np
 from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.noise.posterior import NO_CLASS, UNDECIDED
 from sgn_tf.review.decisions import Decision, decisions_beside, with_earlier
-from sgn_tf.review.identity import audited_splits
+from sgn_tf.review.identity import audited_splits, coded
 from sgn_tf.review.record import AuditRecord
+from sgn_tf.targets import target_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +27,17 @@ class Known:
     first: np.ndarray  # before any correction
     truth: np.ndarray  # the class that a person gave, or `NO_CLASS` or `UNDECIDED`
     vouched: np.ndarray  # right, by the data's own word; what they first were is not known
+    # Where labels are values and not classes, `Target.strata`. Their `first` ones are not kept.
+    strata: np.ndarray | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, decided: Mapping[int, Decision] | None = None) -> Known:
+        dataset = coded(dataset)
         labels, rows = joined(dataset, "labels"), joined(dataset, "rows")
         vouched = joined(dataset, "verified", False)
-        known = cls(labels, labels, np.where(vouched, labels, UNDECIDED), vouched)
+        known = cls(
+            labels, labels, np.where(vouched, labels, UNDECIDED), vouched, strata_of(dataset)
+        )
         if not decided:
             return known
         positions = np.flatnonzero(np.isin(rows, list(decided))).tolist()
@@ -42,12 +48,17 @@ class Known:
         first, truth, vouched = self.first.copy(), self.truth.copy(), self.vouched.copy()
         classes: dict[Label | None, int] = {name: k for k, name in enumerate(class_names)}
         for at, decision in made.items():
-            if first[at] == self.labels[at]:
+            if first[at] == self.labels[at] and self.strata is None:
                 first[at] = classes.get(decision.was, first[at])
             vouched[at] = False
             if decision.by_person:
                 truth[at] = classes.get(decision.label, NO_CLASS)
-        return Known(self.labels, first, truth, vouched)
+        return Known(self.labels, first, truth, vouched, self.strata)
+
+    @property
+    def kinds(self) -> np.ndarray:
+        """Whole numbers that alike labels share."""
+        return self.labels if self.strata is None else self.strata
 
     @property
     def verified(self) -> np.ndarray:
@@ -67,6 +78,13 @@ def joined(dataset: Dataset, field: str, default: object = None) -> np.ndarray:
     """A field of `Examples` for all audited rows, with `default` for a split that lacks it."""
     parts = [(getattr(split, field), len(split)) for split in audited_splits(dataset)]
     return np.concatenate([np.full(n, default) if part is None else part for part, n in parts])
+
+
+def strata_of(dataset: Dataset) -> np.ndarray | None:
+    """Of the audited rows of a `coded` dataset, unless its labels are classes."""
+    if dataset.uncoded is None:
+        return None
+    return target_of(dataset).strata(joined(dataset.uncoded, "labels"))
 
 
 def earlier_decisions(dataset: Dataset) -> dict[int, Decision]:

@@ -35,14 +35,14 @@ class SpotCheck:
         rows = rng.permutation(np.flatnonzero(~known.verified))
         if len(rows) <= _ROWS:
             return cls([rows], np.array([len(rows)]))
-        wrong, sizes = np.nan_to_num(wrong, nan=0.5), np.bincount(known.labels[rows])
+        wrong, sizes = np.nan_to_num(wrong, nan=0.5), np.bincount(known.kinds[rows])
         rare = np.flatnonzero((sizes > 0) & (2 * sizes < sizes[sizes > 0].mean()))
         quota = min(round(_ROWS * np.sqrt(sizes[rare]).sum() / np.sqrt(sizes).sum()), _MOST_RARE)
         count = min(len(rare), max(quota // _FEWEST_IN_STRATUM, 1))
         pools = np.array_split(rare[np.argsort(sizes[rare])], count) if count else []
-        strata = [rows[np.isin(known.labels[rows], pool)] for pool in pools]
+        strata = [rows[np.isin(known.kinds[rows], pool)] for pool in pools]
         samples = [stratum[: max(quota // count, _FEWEST_IN_STRATUM)] for stratum in strata]
-        rest = rows[~np.isin(known.labels[rows], rare)]
+        rest = rows[~np.isin(known.kinds[rows], rare)]
         rest = rest[np.argsort(wrong[rest], kind="stable")]
         chances = wrong[rest].clip(_SUREST, 1 - _SUREST)
         spread = np.cumsum(np.sqrt(chances * (1 - chances)))

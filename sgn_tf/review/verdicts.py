@@ -40,6 +40,7 @@ class Verdicts:
     noise_range: tuple[float, float]
     accuracy: float  # the judges', on held-out labels
     basis: str = ""
+    line: str = ""  # says how well they predict, where no accuracy does
     noise_model: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     spot_check: SpotCheck | None = None
@@ -63,6 +64,7 @@ def verdicts_from(
     wrong, rivals = 1 - posterior.chance_of(labels), posterior.rivals_of(labels)
     # A fold must be able to hold a row of the class out, and still leave some to learn from.
     too_small = (np.bincount(labels, minlength=len(posterior.stack.bias)) < FOLDS) & (not by_votes)
+    too_small &= known.strata is None
     unjudged = ~verified & (too_small[labels] | (not posterior.knows))
     is_doubted = ((posterior.predicted != labels) & (not by_votes)) | (wrong > 0.5)
     suggested = np.where(is_doubted & ~(verified | unjudged | is_stray), rivals, labels)

@@ -35,6 +35,7 @@ class Reading:
     columns: list[list[str]] | None = None
     schema: dict[str, str] | None = None  # the features, each with its `Spelling`
     class_names: list[Any] | None = None
+    target: dict[str, Any] | None = None  # `Target.to_json`; None where the labels are classes
     merges_spellings: bool | None = None  # of one label, such as Cat and cat
     declares_classes: bool | None = None  # the source does, so even two of one name stay apart
     allows_bare_quotes: bool | None = None  # in a file with tabs that quotes no cells
@@ -53,6 +54,11 @@ class Reading:
         return self.class_names is not None
 
     @property
+    def is_judged(self) -> bool:
+        """Whether the rows are for a trained model, which fixes the target."""
+        return self.model_classes is not None
+
+    @property
     def of_cells(self) -> Reading:
         """What a model needs of any source, to get the numbers that it learned."""
         return Reading(schema=self.schema, verbatim=self.verbatim)
@@ -63,6 +69,8 @@ class Reading:
     def under(self, options: Mapping[str, Any], digest: str | None) -> Reading:
         """What still holds. Other options and other data get today's rules."""
         given = deciding(options)
+        if self.target and "target" in (self.options or ()):  # reading may have chosen it
+            given.setdefault("target", self.target["name"])
         if self.is_unasked:  # today's answers let the source load, and the run has its own
             given = {n: v for n, v in given.items() if n not in _ANSWERS or v == "merge"}
         if self.options in (None, given) and self.source_digest in (None, digest):

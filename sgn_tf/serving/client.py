@@ -24,7 +24,7 @@ _FEW_RECORDS = 10  # more can show another unit, which only reading them in full
 
 
 def probabilities(model: Servable, inputs: Inputs, same_units: bool = False) -> np.ndarray:
-    """[N, K], with a warning of any inputs that are unlike those of training."""
+    """The predictions [N, P], with a warning of any inputs that are unlike those of training."""
     if not same_units:
         inputs.require_same_scale(model.inputs)
     # A run's own pipeline is slow to start, but has its cache of features.
@@ -65,7 +65,7 @@ def _ask(model: Servable, request: Mapping[str, np.ndarray]) -> list[Answer]:
     except tf.errors.InvalidArgumentError as error:
         raise SgnError(f"The model cannot read these inputs: {error.message}") from error
     failure = Answer(None, "the model's output is not finite")
-    rows = reply["probabilities"].numpy()
+    rows = reply[model.target.served_as].numpy()
     return [Answer(row) if math.isfinite(row[0]) else failure for row in rows]
 
 

@@ -13,8 +13,7 @@ from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
 from sgn_tf._util.validation import check_choice
 from sgn_tf.data.cell_text import find_column
-from sgn_tf.data.dataset import Column, Dataset, Examples
-from sgn_tf.data.labels import are_blank, label_texts, positions_in
+from sgn_tf.data.dataset import Column, Dataset, Examples, Source
 from sgn_tf.data.options import JUDGING_OPTIONS, ReadOptions
 from sgn_tf.data.unlabelled import set_unlabelled_aside
 from sgn_tf.formats.digests import source_digest
@@ -24,7 +23,8 @@ from sgn_tf.formats.sources import located, read_source
 from sgn_tf.runs.reading import Reading, deciding
 from sgn_tf.serving.client import probabilities, require_suitable
 from sgn_tf.serving.servable import Servable
-from sgn_tf.targets.classes.evaluation import Evaluation
+from sgn_tf.targets import target_of
+from sgn_tf.targets.evaluation import Evaluation
 
 
 def evaluated(
@@ -32,39 +32,29 @@ def evaluated(
 ) -> Evaluation:
     """By the clean labels, where there are any. `given` holds `JUDGING_OPTIONS`."""
     if isinstance(data, Dataset):
-        rows = _test_rows(model, data, labels, given)
+        rows, options = _test_rows(model, data, labels, given), ReadOptions()
     else:
         options = ReadOptions.of(_options(model, given), reading=_reading(model))
         source = read_source(data := _source(model, data), labels, options)
         _require_named_columns(source.columns, given)
-        source = set_unlabelled_aside(source, options)
         rows = source.test or source.train
+        rows = replace(rows, labels=model.target.tidied(rows.labels, options))
+        rows = set_unlabelled_aside(replace(source, train=rows, test=None), options).train
         if _has_seen(model, source_digest(data) if isinstance(data, Path) else None, len(rows)):
             log.warning(f"The model was trained on {data}, so these figures are too good.")
-    named = rows.labels
-    if rows.clean_labels is not None:
-        named = np.where(are_blank(rows.clean_labels), named, rows.clean_labels)
-    positions = positions_in(model.class_names, named)
-    require((positions >= 0).any(), f"No label is one of {some(model.class_names, 10)}.")
-    if (is_unknown := positions < 0).any():
-        log.warning(
-            f"The model does not know the class of {is_unknown.sum():,} of the rows, which count "
-            f"as mistakes: {some(map(repr, dict.fromkeys(label_texts(named[is_unknown]))))}."
-        )
-    found = probabilities(model, rows.inputs, same_units)
-    return Evaluation(found, positions, model.class_names, model.class_weights)
+    labels = model.target.scored(rows, options)
+    return Evaluation(
+        model.target, probabilities(model, rows.inputs, same_units), labels, model.metrics
+    )
 
 
 def rows_to_check(model: Servable, data: Any, labels: Any, given: Mapping[str, Any]) -> Dataset:
     """A dataset whose `train` holds them, and whose classes are the model's."""
     if isinstance(data, Dataset):
         rows = _test_rows(model, data, labels, given)
-        positions = positions_in(model.class_names, rows.labels)
-        rows = replace(rows, labels=positions).take(np.flatnonzero(positions >= 0))
-        require(rows, f"No label is one of {some(model.class_names, 10)}.")
-        if skipped := len(positions) - len(rows):
-            log.warning(f"Skipped {skipped:,} rows of classes that the model does not know.")
-        return Dataset(rows, None, None, model.class_names, reading=_reading(model))
+        judged = ReadOptions(reading=_reading(model))
+        _, found = model.target.read(Source(replace(rows, votes=None)), judged, is_file=False)
+        return Dataset(found.train, None, None, model.class_names, reading=judged.reading)
     data = _source(model, data)
     fixed = {"validation_fraction": 0, "needs_features": False, "reading": _reading(model)}
     dataset = read_dataset(data, labels, **_options(model, given), **fixed)
@@ -95,8 +85,8 @@ def _test_rows(model: Servable, data: Dataset, labels: Any, given: Mapping[str, 
     require(not unused, f"The dataset is already loaded, so {some(unused)} cannot apply.")
     if (rows := (data := data.read_as(model.reading_of_cells)).test) is None:
         raise SgnError("This dataset has no test split. Give the new data itself.")
-    names = np.array([*data.class_names, "(unknown in training)"], object)
-    return replace(rows, labels=names[rows.labels], clean_labels=None)
+    cells = np.array(target_of(data).format(rows.labels), object)
+    return replace(rows, labels=model.target.tidied(cells, ReadOptions()), clean_labels=None)
 
 
 def _options(model: Servable, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -107,7 +97,9 @@ def _options(model: Servable, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _reading(model: Servable) -> Reading:
-    return replace(model.reading_of_cells, model_classes=list(model.class_names))
+    return replace(
+        model.reading_of_cells, model_classes=list(model.class_names), target=model.stored_target
+    )
 
 
 def _require_named_columns(columns: tuple[Column, ...], given: Mapping[str, Any]) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +20,14 @@ from sgn_tf.data.dataset import Skipped
 from sgn_tf.formats.sources import unlabelled_pieces
 from sgn_tf.serving import Servable
 from sgn_tf.serving.client import answers, require_suitable
-from sgn_tf.targets.classes.decision import decided
 
-HEADER = ("id", "label", "confidence")
-
-_ROWS_IN_PREVIEW = 10
+_ROWS_IN_PREVIEW, _ROWS_AT_ONCE = 10, 256
 
 
 @dataclass
 class Summary:
     rows: int = 0
-    preview: list[tuple[Any, ...]] = field(default_factory=list)
+    preview: list[dict[str, Any]] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 
 
@@ -50,30 +48,38 @@ def write_predictions(
     given["needs_id"] = "id_column" in given
     options = replace(model.options, purpose="predicting", skip_totals=True, **given)
     require_suitable(model, source, options)
-    summary, weights = Summary(), model.class_weights
+    summary, target = Summary(), model.target
+    header = ["id", "label"]
     late: list[Skipped] = []
 
-    def row(name: Any, probabilities: np.ndarray) -> tuple[Any, ...]:
-        best = decided(probabilities, weights)
-        shown = (name, model.class_names[best], f"{probabilities[best]:.6f}")
-        summary.rows += 1
-        if summary.rows <= _ROWS_IN_PREVIEW:
-            summary.preview.append(shown)
-        return (*shown, *(f"{p:.6g}" for p in probabilities)) if all_probabilities else shown
+    def lines(names: Sequence[Any], found: np.ndarray) -> Iterator[tuple[Any, ...]]:
+        labels = target.format(target.decode(found, model.metrics))
+        columns = target.columns(found, model.metrics, all_probabilities)
+        cells = {
+            name: map(("{:.6f}" if name == "confidence" else "{:.7g}").format, values.tolist())
+            for name, values in columns.items()
+        }
+        header[2:] = columns
+        for line in zip(names, labels, *cells.values(), strict=True):
+            summary.rows += 1
+            if summary.rows <= _ROWS_IN_PREVIEW:
+                summary.preview.append(dict(zip(header, line, strict=True)))
+            yield line
 
-    def rows() -> Iterator[tuple[Any, ...]]:
+    def rows() -> Generator[tuple[Any, ...], None, None]:
         with progress_bar("Predicting", 1, "row") as bar, _each_warning_once() as next_piece:
             for inputs, ids, skipped in unlabelled_pieces(source, options):
                 if not same_units:
                     inputs.require_same_scale(model.inputs)
                 summary.skipped += skipped
                 bar.total = bar.n + len(inputs)
-                for name, (probabilities, problem) in zip(ids, answers(model, inputs), strict=True):
-                    bar.update()
-                    if probabilities is None:
-                        late.append(Skipped(str(name), problem))
-                    else:
-                        yield row(name, probabilities)
+                replies = zip(ids, answers(model, inputs), strict=True)
+                while batch := list(islice(replies, _ROWS_AT_ONCE)):
+                    bar.update(len(batch))
+                    late.extend(Skipped(str(n), why) for n, (own, why) in batch if own is None)
+                    if done := [(name, own) for name, (own, _) in batch if own is not None]:
+                        names, found = zip(*done, strict=True)
+                        yield from lines(names, np.array(found))
                 next_piece()
                 bar.bar_format = "{desc}: {n:,} rows, {elapsed}"  # any more are not yet counted
         described = some(f"{name} ({reason})" for name, reason in late)
@@ -82,9 +88,10 @@ def write_predictions(
             log.info(f"Also skipped: {described}.")
         summary.skipped += late
 
-    # Named by the classes alone, as `audit --probabilities` reads them.
-    classes = [f"probability of {c}" if c in HEADER else str(c) for c in model.class_names]
-    write_csv(output, [*HEADER, *classes] if all_probabilities else HEADER, rows())
+    # The header depends on the first answer.
+    with closing(rows()) as written:
+        first = next(written)
+        write_csv(output, header, chain([first], written))
     return summary
 
 

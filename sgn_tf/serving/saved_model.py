@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import tempfile
 from importlib import metadata
 from pathlib import Path
@@ -21,7 +20,7 @@ from sgn_tf.kinds.tables.categories import served_truths
 from sgn_tf.runs import exports
 from sgn_tf.runs.reading import Reading
 from sgn_tf.serving.privacy import published, shareable
-from sgn_tf.serving.servable import Servable
+from sgn_tf.serving.servable import Servable, blanked
 from sgn_tf.training.fitted import Fitted
 
 _SIGNATURE, _AS_WRITTEN = "serving_default", "as_written"
@@ -35,6 +34,7 @@ def export_model(fitted: Fitted, destination: Path, private: bool = False) -> Pa
     description = {
         "format_version": exports.FORMAT_VERSION,
         "class_names": list(servable.class_names),
+        "target": servable.stored_target,
         "inputs": published(servable.inputs),
         "id_column": fitted.options.id_column,
         "verbatim": bool(fitted.reading.verbatim),
@@ -75,6 +75,7 @@ def load_export(version: Path) -> Servable:
             reading=Reading(verbatim=description.get("verbatim")),
         ),
         owner=loaded,
+        stored_target=description.get("target"),
         dtypes={name: spec.dtype for name, spec in signature.structured_input_signature[1].items()},
         metrics=description.get("metrics", {}),
         label_options=description.get("label_options", {}),
@@ -103,10 +104,7 @@ def _signatures(servable: Servable) -> dict[str, Any]:
         values, are_read = zip(*(served_truths(request[name]) for name in names), strict=True)
         numbers = {n: tf.cast(v, servable.dtypes[n]) for n, v in zip(names, values, strict=True)}
         reply, is_read = plain(request | numbers), tf.reduce_all(are_read, axis=0)
-        return {
-            "label": tf.where(is_read, reply["label"], ""),
-            "probabilities": tf.where(is_read[:, None], reply["probabilities"], math.nan),
-        }
+        return blanked(reply, ~is_read)
 
     (specs,) = servable.signature.input_signature
     specs = specs | {name: tf.TensorSpec([None], tf.string, name) for name in names}
@@ -143,6 +141,9 @@ def _drop_xla_demands(path: Path) -> None:
 
 
 def _keras_model(fitted: Fitted) -> keras.Model:
-    """From decoded inputs to probabilities."""
+    """From decoded inputs to predictions."""
     inputs, encoded = fitted.plan.architecture.encoder.keras_inputs()
-    return keras.Model(inputs, keras.layers.Softmax(dtype="float32")(fitted.served(encoded)))
+    found = fitted.served(encoded)
+    if fitted.plan.target.gives_logits:
+        found = keras.layers.Softmax(dtype="float32")(found)
+    return keras.Model(inputs, found)

@@ -13,8 +13,10 @@ Importing a target starts neither Keras nor TensorFlow. Its methods import them 
 
 from __future__ import annotations
 
+import json
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -22,10 +24,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from sgn_tf._util.errors import SgnError
-from sgn_tf.data.dataset import Label
+from sgn_tf._util.files import to_json
+from sgn_tf.data.dataset import Examples, Label, Source
+from sgn_tf.data.labels import are_blank
 from sgn_tf.data.noise import Noise
 from sgn_tf.data.options import ReadOptions
-from sgn_tf.learners.problem import Learned, Matrix, Model
+from sgn_tf.learners.problem import FOLDS, Learned, Matrix, Model, deal_folds
+from sgn_tf.runs.settings import as_stored
 
 Record = Mapping[str, Any]  # of JSON values
 Arrays = Mapping[str, np.ndarray]
@@ -46,6 +51,10 @@ class Target(ABC):
     # `name` of its own, and this target's as its `target`.
     methods: ClassVar[Mapping[str, str]] = {}
     served_as: ClassVar[str] = "probabilities"  # the name of the predictions in an export's reply
+    gives_logits: ClassVar[bool] = False  # whether predictions are the softmax of `served`
+    # Whether labels are values, so that a reviewer or an audit may give one that no row has.
+    is_open: ClassVar[bool] = True
+    title: ClassVar[str] = "Labels:"  # in `inspect`
     # Where the steps are that finish a run and that judge labels.
     finisher: ClassVar[str]
     auditor: ClassVar[str]
@@ -53,6 +62,11 @@ class Target(ABC):
     names: tuple[Label, ...] = ()  # of the classes or tags
 
     # Reading
+
+    @classmethod
+    def read(cls, source: Source, options: ReadOptions, is_file: bool) -> tuple[Target, Source]:
+        """The target of a reader's cells, and the source with labels in their place."""
+        raise NotImplementedError
 
     @classmethod
     def is_plain(cls, cells: np.ndarray, options: ReadOptions) -> bool:
@@ -87,6 +101,18 @@ class Target(ABC):
         """What `format` gives for a label that a reviewer typed, or `SgnError` with the cause."""
         return self.format(self.parse(np.array([text], object)))[0]
 
+    def positions(
+        self, names: Sequence[Label], cells: np.ndarray, options: ReadOptions
+    ) -> np.ndarray:
+        """Where each of a source's cells stands among formatted labels, or -1."""
+        cells, found = self.tidied(cells, options), np.full(len(cells), -1)
+        places, has_label = (
+            {name: at for at, name in enumerate(names)},
+            ~are_blank(cells, options.unlabelled),
+        )
+        found[has_label] = [places.get(x, -1) for x in self.format(self.parse(cells[has_label]))]
+        return found
+
     def cell(self, label: Label) -> Any:
         """A formatted label as the source writes such labels: text, a number or a list."""
         return label
@@ -101,6 +127,27 @@ class Target(ABC):
 
     def corrupt(self, labels: np.ndarray, noise: Noise, seed: int) -> np.ndarray:
         raise SgnError(f"--noise is not defined for --target {self.name}.")
+
+    def noisy(self, examples: Examples, noise: Noise, seed: int) -> tuple[np.ndarray, str]:
+        """`corrupt`, with a remark for the log."""
+        return self.corrupt(examples.labels, noise, seed), ""
+
+    def describe_all(self, labels: np.ndarray, most: int) -> str:
+        """`describe`, with up to `most` names."""
+        return self.describe(labels)
+
+    def facts(self, labels: np.ndarray) -> Record:
+        """For `inspect --json`."""
+        return {"labels": self.describe(labels)}
+
+    def warn_of_gaps(self, train: Examples, validation: Examples | None) -> None:  # noqa: B027
+        """Of what the training rows cannot teach."""
+
+    def coded(self, parts: Sequence[np.ndarray]) -> tuple[tuple[Label, ...], list[np.ndarray]]:
+        """The distinct labels of `parts`, formatted, and each part as positions among them."""
+        places: dict[Label, int] = {}
+        codes = [[places.setdefault(x, len(places)) for x in self.format(part)] for part in parts]
+        return tuple(places), [np.array(own, np.int64) for own in codes]
 
     # Training
 
@@ -119,6 +166,23 @@ class Target(ABC):
         """A few quick figures of the bare network after an epoch, with the `goal` among them."""
 
     # Predicting. `metrics` are a run's, and hold what `rule` gave.
+
+    @abstractmethod
+    def served(
+        self, outputs: Tensor, x: Tensor, learners: Mapping[str, Arrays], mixing: Arrays
+    ) -> Tensor:
+        """Joins the network's symbolic outputs with the learners of the features `x`."""
+
+    @abstractmethod
+    def blended(self, outputs: np.ndarray, scores: Arrays, mixing: Arrays) -> np.ndarray:
+        """The predictions that `served` leads to, from the learners' scores."""
+
+    def confidence(self, predictions: np.ndarray) -> np.ndarray:
+        """[N] from 0 to 1, by which later rows are found to be harder. Or empty."""
+        return np.empty(0)
+
+    def describe_rule(self, metrics: Record) -> str:
+        return ""
 
     def rule(self, predictions: np.ndarray, labels: np.ndarray, optimize: str | None) -> Record:
         """What `decode` needs, such as thresholds, from held-out rows. There may be none."""
@@ -145,9 +209,21 @@ class Target(ABC):
 
     # Judging a model
 
+    def scored(self, examples: Examples, options: ReadOptions) -> np.ndarray:
+        """Labels from tidied cells of a test: the clean ones, where there are any."""
+        cells, clean = examples.labels, examples.clean_labels
+        if clean is not None:
+            clean = self.tidied(clean.astype(object), options)
+            cells = np.where(are_blank(clean), cells, clean)
+        return self.parse(cells)
+
     @abstractmethod
     def metrics(self, predictions: np.ndarray, labels: np.ndarray, metrics: Record) -> Record:
         """With `rows` and the `goal`. A run stores them after "test_" and "validation_"."""
+
+    def shown(self, figure: float) -> str:
+        """A value of the `goal`, for a reader."""
+        return f"{figure:,.0f}" if abs(figure) >= 1000 else f"{figure:.4g}"
 
     @abstractmethod
     def report(self, figures: Record, rows: str) -> list[Any]:
@@ -171,7 +247,13 @@ class Target(ABC):
         """
 
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, **asdict(self)}
+        return json.loads(to_json({"name": self.name, **asdict(self)}))
+
+    @classmethod
+    def from_json(cls, stored: Record) -> Self:
+        fields = {n: tuple(v) if isinstance(v, list) else v for n, v in stored.items()}
+        del fields["name"]
+        return as_stored(cls, fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,6 +304,20 @@ class SlotTarget(Target):
     finisher = "sgn_tf.training.slots:SlotFinisher"
     auditor = "sgn_tf.auditing.slots:SlotAuditor"
 
+    @classmethod
+    def read(cls, source: Source, options: ReadOptions, is_file: bool) -> tuple[Target, Source]:
+        return pkgutil.resolve_name("sgn_tf.targets.reading:parsed")(cls, source, options)
+
+    def served(
+        self, outputs: Tensor, x: Tensor, learners: Mapping[str, Arrays], mixing: Arrays
+    ) -> Tensor:
+        scores = {name: self.learner_scores(x, arrays) for name, arrays in learners.items()}
+        return self.combine(outputs, scores, mixing)
+
+    def blended(self, outputs: np.ndarray, scores: Arrays, mixing: Arrays) -> np.ndarray:
+        scores = {name: np.asarray(own, np.float32) for name, own in scores.items()}
+        return np.asarray(self.combine(outputs, scores, mixing))
+
     @abstractmethod
     def consensus(
         self, items: np.ndarray, annotators: np.ndarray, votes: np.ndarray, count: int
@@ -231,6 +327,13 @@ class SlotTarget(Target):
     @abstractmethod
     def learn(self, rows: Rows) -> dict[str, Learned]:
         """Quick models by name, which has no slash. Their scores are [N, any width]."""
+
+    def learned(
+        self, x: Matrix, labels: np.ndarray, groups: np.ndarray | None, is_tabular: bool, seed: int
+    ) -> dict[str, Learned]:
+        """`learn`, where any rows can be held out."""
+        folds = deal_folds(self.strata(labels), FOLDS, seed, groups)
+        return self.learn(Rows(x, labels, folds, groups, is_tabular, seed)) if folds.any() else {}
 
     def teach(self, scores: Arrays, labels: np.ndarray) -> Any:
         """`EpochContext.held_out`, from the learners' held-out scores of the training rows."""

@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.publishing import atomic_path
-from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.learners.problem import Matrix
 from sgn_tf.models.blend import Arrays, arrays_of
@@ -31,15 +31,6 @@ class Blend:
     # By the fingerprint of each split: each learner's logits, from a fit that never saw the row.
     held_out: Mapping[str, Arrays]
 
-    def probabilities(self, examples: Examples, network_logits: np.ndarray) -> np.ndarray:
-        """For a split of the run, whose labels the served learners have seen and these have not."""
-        parts, share = self.held_out[examples.fingerprint()], self.mixing["network_share"]
-        stacked = np.tensordot(self.mixing["weights"], [parts[name] for name in self.learners], 1)
-        learners = softmax(stacked + self.mixing["bias"], axis=1)
-        blended = share * softmax(network_logits, axis=1) + (1 - share) * learners
-        blended *= np.exp(self.mixing.get("shift", 0))
-        return blended / blended.sum(axis=1, keepdims=True)
-
     def save(self, path: Path) -> None:
         groups = {"learners": self.learners, "mixing": {"": self.mixing}, "held_out": self.held_out}
         arrays = {
@@ -53,7 +44,7 @@ class Blend:
 
     @classmethod
     def load(cls, path: Path) -> Blend:
-        groups: dict[str, dict[str, dict[str, np.ndarray]]] = {}
+        groups: dict[str, dict[str, dict[str, np.ndarray]]] = {"learners": {}, "held_out": {}}
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 for entry, values in stored.items():

@@ -43,9 +43,9 @@ class EMACallback(keras.callbacks.Callback):
 class ProgressCallback(keras.callbacks.Callback):
     """One bar for the whole run, with the time remaining."""
 
-    def __init__(self, shown: bool) -> None:
+    def __init__(self, shown: bool, goal: str = "accuracy") -> None:
         super().__init__()
-        self._shown = shown
+        self._shown, self._key = shown, f"validation_{goal}"
 
     def on_train_begin(self, logs: Logs = None) -> None:
         steps, done = self.model.schedule.total_steps, int(self.model.optimizer.iterations.numpy())
@@ -57,8 +57,8 @@ class ProgressCallback(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         text = f"epoch {epoch + 1}/{self.model.schedule.epochs}"
-        if logs and "validation_accuracy" in logs:
-            text += f", validation {logs['validation_accuracy']:.3f}"
+        if logs and self._key in logs:
+            text += f", validation {logs[self._key]:.3f}"
         self._bar.set_postfix_str(text, refresh=False)
 
     def on_train_end(self, logs: Logs = None) -> None:

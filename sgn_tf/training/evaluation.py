@@ -1,4 +1,4 @@
-"""Predictions for whole splits, and their accuracy."""
+"""Predictions for whole splits, and a run's figures."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 
 from sgn_tf._util.errors import some
-from sgn_tf.targets.classes.metrics import top_accuracy
 from sgn_tf.training.tensorflow.pipeline import OrderedBatches
 
 
@@ -29,14 +28,9 @@ class Predictor:
         return np.concatenate(list(self.batches(batches)))
 
 
-def accuracies(scores: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    return {
-        name: top_accuracy(scores, labels, top)
-        for name, top in (("accuracy", 1), ("top5_accuracy", 5))
-    }
-
-
-def summarize(history: list[dict[str, Any]]) -> dict[str, Any]:
+def summarize(
+    history: list[dict[str, Any]], goal: tuple[str, bool] = ("accuracy", True)
+) -> dict[str, Any]:
     """The contents of `metrics.json`. The model is the last epoch's; the best is only reported."""
 
     def scores(record: dict[str, Any]) -> dict[str, float]:
@@ -45,14 +39,14 @@ def summarize(history: list[dict[str, Any]]) -> dict[str, Any]:
     timed = history[1:] or history  # the first epoch includes tracing
     speed = sum(epoch["examples"] for epoch in timed) / sum(epoch["seconds"] for epoch in timed)
     metrics = {**scores(history[-1]), "epochs": len(history), "examples_per_second": speed}
-    if "validation_accuracy" in metrics:
-        best = max(history, key=lambda record: record["validation_accuracy"])
+    if (key := f"validation_{goal[0]}") in metrics:
+        best = (max if goal[1] else min)(history, key=lambda record: record[key])
         metrics["best_validation_epoch"] = {"epoch": best["epoch"], **scores(best)}
     return metrics
 
 
 def collapse_warnings(metrics: Mapping[str, Any]) -> list[str]:
-    if not (names := metrics["collapsed_classes"]):
+    if not (names := metrics.get("collapsed_classes")):
         return []
     return [
         f"The model seldom or never predicts {some(map(repr, names), 10)}, though rows are "

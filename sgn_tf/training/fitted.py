@@ -20,7 +20,6 @@ from sgn_tf.data.inputs import Inputs, schema_of
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.estimates.opinions import Opinions, load_opinions
 from sgn_tf.learners.problem import Matrix
-from sgn_tf.models.blend import blended_logits
 from sgn_tf.models.building import building
 from sgn_tf.runs.directory import Record, RunDirectory
 from sgn_tf.runs.reading import Reading
@@ -59,13 +58,13 @@ class Fitted:
         except (OSError, ValueError) as error:
             raise SgnError(f"Cannot read the model in {run.weights}: {error}") from error
         opinions, known = load_opinions(run.opinions), of_data(plan, record["data"])
-        blend = Blend.load(run.blend) if "network_share" in metrics else None
+        blend = Blend.load(run.blend) if "network_share" in metrics or plan.target.is_open else None
         return cls(plan, model, run.read_history(), metrics, opinions, blend=blend, **known)
 
     def save(self, run: RunDirectory) -> None:
         if PASSED_OVER not in self.metrics:
             self._save_model(run)
-        plot_curves({self.plan.method.name: self.history}, run.curves)
+        plot_curves({self.plan.method.name: self.history}, run.curves, self.plan.target.goal[0])
         write_json(run.metrics, self.metrics)
 
     def _save_model(self, run: RunDirectory) -> None:
@@ -83,11 +82,6 @@ class Fitted:
         return self.metrics["logit_scale"]
 
     @property
-    def class_weights(self) -> list[float] | None:
-        """Of the decision rule."""
-        return self.metrics.get("class_weights")
-
-    @property
     def input_shape(self) -> tuple[int, ...]:
         return self.plan.architecture.encoder.shape
 
@@ -99,15 +93,15 @@ class Fitted:
 
     @functools.cached_property
     def served(self) -> keras.Model:
-        """From encoded inputs to logits: the network, with any learners."""
+        """From encoded inputs to `Target.served`: the network, with any learners."""
         if not self.blend:
             return self.model
         # The first use may be inside a traced function, in which no layer can be made.
         with tf.init_scope(), building(0):
             inputs = keras.Input(self.input_shape)
             rows = keras.layers.Flatten()(self.plan.architecture.standardized(inputs))
-            learners, mixing = list(self.blend.learners.values()), self.blend.mixing
-            return keras.Model(inputs, blended_logits(self.model(inputs), rows, learners, mixing))
+            parts = self.model(inputs), rows, self.blend.learners, self.blend.mixing
+            return keras.Model(inputs, self.plan.target.served(*parts))
 
     def remarks(self, inputs: Sequence[Inputs]) -> list[str]:
         """What an audit of these inputs must say of the model."""
@@ -124,7 +118,9 @@ class Fitted:
         return self._network_predictor.batches(self._batches(inputs))
 
     def probabilities(self, inputs: Inputs) -> np.ndarray:
-        return softmax(np.concatenate(list(self.logits(inputs))), axis=1)
+        """Or whatever else the target's predictions are."""
+        found = np.concatenate(list(self.logits(inputs)))
+        return softmax(found, axis=1) if self.plan.target.gives_logits else found
 
     def held_out(self, split: Examples) -> Mapping[str, np.ndarray] | None:
         """Each learner's logits from a fit that never saw the row, if this run has them."""
@@ -132,9 +128,11 @@ class Fitted:
 
     def held_out_probabilities(self, split: Examples) -> np.ndarray:
         """`probabilities`, but with the learners' held-out logits wherever they saw the labels."""
-        if not (self.blend and self.held_out(split)):
+        if not (self.blend and (scores := self.held_out(split))):
             return self.probabilities(split.inputs)
-        return self.blend.probabilities(split, np.concatenate([*self.network_logits(split.inputs)]))
+        outputs = np.concatenate([*self.network_logits(split.inputs)])
+        weighed = {name: scores[name] for name in self.blend.learners}
+        return self.plan.target.blended(outputs, weighed, self.blend.mixing)
 
     def _batches(self, inputs: Inputs) -> OrderedBatches:
         encoder, batch_size = self.plan.architecture.encoder, self.plan.training.batch_size

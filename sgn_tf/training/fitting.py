@@ -5,25 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import keras
 import tensorflow as tf
-from scipy.special import softmax
 
 from sgn_tf._util.files import write_csv, write_text
+from sgn_tf._util.lazy import resolved
 from sgn_tf._util.progress import log
 from sgn_tf._util.publishing import together
 from sgn_tf.data.dataset import Dataset, Skipped
-from sgn_tf.methods.base import Method
+from sgn_tf.methods.base import Method, suited
 from sgn_tf.noise.consensus import with_consensus
 from sgn_tf.runs.directory import AUTHOR, Record, RunDirectory
 from sgn_tf.runs.request import Request, changed_settings
-from sgn_tf.training.blending import fit_blend
-from sgn_tf.training.ensemble import Ensemble, served_ensemble, training_ensemble
+from sgn_tf.targets import target_of
 from sgn_tf.training.evaluation import summarize
-from sgn_tf.training.finishing import blend_metrics, final_metrics
+from sgn_tf.training.finishing import Finisher
 from sgn_tf.training.fitted import PASSED_OVER, Fitted, of_data
 from sgn_tf.training.lengthening import LENGTHENING, end_lengthening
 from sgn_tf.training.loop import Loop
@@ -50,6 +48,7 @@ def fit(
     """`config` is the run as gin, to be kept with it, as are the names of `plugins`."""
     strategy = strategy or default_strategy()
     dataset = with_consensus(dataset)
+    request = replace(request, method=suited(request.method, target_of(dataset)))
     inputs = [split.inputs for split in (dataset.train, dataset.validation, dataset.test) if split]
     cluster = Cluster(strategy)
 
@@ -68,17 +67,14 @@ def fit(
         trainer = plan.build_trainer(taught.train.labels, strategy, taught.train)
         if start:
             start.hand_over(trainer)
-        teacher = None
-        if plan.method.reads_held_out:
-            teacher = training_ensemble(dataset, plan.architecture, plan.training.seed)
-        held_out = (softmax(teacher.held_out(), axis=1), teacher.beliefs) if teacher else None
+        finisher: Finisher = resolved(plan.target.finisher)(plan, dataset)
+        held_out = finisher.teach() if plan.method.reads_held_out else None
         loop = Loop(trainer, taught, plan.architecture.encoder, run, callbacks, held_out)
         history = loop.train()
         with cluster.explaining_failures():
-            scale_of = partial(teacher.scale_of, source=plan.architecture) if teacher else None
-            checks = final_metrics(loop.logits, dataset, plan.training.calibrate, scale_of)
+            checks = finisher.check(loop.logits)
         cluster.wait_for_all()
-        metrics = summarize(history) | checks
+        metrics = summarize(history, plan.target.goal) | checks
         if start and PASSED_OVER in (metrics := start.compared(metrics)):
             return replace(start.frozen, history=history, metrics=metrics, strategy=strategy)
         model = plan.build_model(trainer.predictors, metrics["logit_scale"])
@@ -86,8 +82,7 @@ def fit(
         fitted = Fitted(
             plan, model, history, metrics, loop.early_opinions, strategy=strategy, **known
         )
-        fitted = _with_learners(fitted, dataset, teacher) if plan.training.learners else fitted
-        return scored(fitted, dataset)
+        return scored(finisher.finish(fitted), dataset)
 
     @reading_files(*inputs)
     def choose() -> Plan:
@@ -127,16 +122,6 @@ def trained_again(fitted: Fitted, dataset: Dataset) -> Iterator[Fitted]:
     training = replace(fitted.plan.training, calibrate=False, learners=False)
     with graphs_released():
         yield fit(replace(fitted.plan.settings, fit=training), dataset, strategy=fitted.strategy)
-
-
-def _with_learners(fitted: Fitted, dataset: Dataset, earlier: Ensemble | None) -> Fitted:
-    plan = fitted.plan
-    ensemble = served_ensemble(dataset, plan.architecture, plan.training.seed, earlier)
-    if ensemble is None:
-        return fitted
-    blend = fit_blend(ensemble, dataset, fitted.features, fitted.network_logits)
-    fitted = replace(fitted, blend=blend)
-    return replace(fitted, metrics=fitted.metrics | blend_metrics(fitted, dataset))
 
 
 def _open(

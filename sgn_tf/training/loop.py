@@ -9,6 +9,7 @@ import functools
 import math
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import keras
@@ -23,9 +24,10 @@ from sgn_tf.estimates.opinions import Opinions, load_opinions, save_opinions
 from sgn_tf.kinds.encoder import Encoder
 from sgn_tf.methods.base import EpochContext
 from sgn_tf.runs.directory import RunDirectory
+from sgn_tf.targets import target_of
 from sgn_tf.training.callbacks import ProgressCallback, TensorBoardCallback
 from sgn_tf.training.checkpoints import Progress, restore_checkpoint, save_checkpoint
-from sgn_tf.training.evaluation import Predictor, accuracies
+from sgn_tf.training.evaluation import Predictor
 from sgn_tf.training.stopping import StopRequest
 from sgn_tf.training.tensorflow.devices import describe_devices
 from sgn_tf.training.tensorflow.distribute import Cluster
@@ -51,14 +53,15 @@ class Loop:
         encoder: Encoder,
         run: RunDirectory | None = None,
         callbacks: Sequence[keras.callbacks.Callback] = (),
-        held_out: tuple[np.ndarray, np.ndarray] | None = None,
+        held_out: Any = None,
     ) -> None:
         """`held_out` is for `EpochContext`."""
-        self._taught = held_out
+        self._taught, self._target = held_out, target_of(dataset)
+        self._labels = self._target.encode(dataset.train.labels)
         self._trainer, self._dataset, self._encoder, self._run = trainer, dataset, encoder, run
         self._strategy = trainer.distribute_strategy
         self._cluster = Cluster(self._strategy)
-        self._bar = ProgressCallback(shown=self._cluster.is_chief)
+        self._bar = ProgressCallback(self._cluster.is_chief, self._target.goal[0])
         self._callbacks = [self._bar, *callbacks]
         if run and self._cluster.is_chief:
             self._callbacks.append(TensorBoardCallback(run.tensorboard))
@@ -90,7 +93,7 @@ class Loop:
         self._restore()
         trainer, schedule = self._trainer, self._trainer.schedule
         batches = training_batches(
-            self._dataset.train,
+            replace(self._dataset.train, labels=self._labels),
             self._encoder,
             trainer.settings,
             num_views=trainer.method.num_views,
@@ -156,8 +159,7 @@ class Loop:
             return self._predict_with_network[network](self._ordered_training_rows)
 
         for number, tables in enumerate(self._trainer.tables):
-            labels = self._dataset.train.labels
-            ctx = EpochContext(epoch, number, labels, predict, self._opinions, self._taught)
+            ctx = EpochContext(epoch, number, self._labels, predict, self._opinions, self._taught)
             tables.replace(self._trainer.method.refresh(ctx))
 
     def _opinions(self) -> tuple[Opinions, Opinions | None]:
@@ -200,15 +202,15 @@ class Loop:
         self._pause(0 if must_save else _LEAST_SECONDS_BETWEEN_CHECKPOINTS)
 
     def _evaluate(self) -> tuple[dict[str, float], tuple[np.ndarray, np.ndarray] | None]:
-        """The held-out splits' accuracies, and the validation logits and labels."""
+        """The held-out splits' figures, and any validation logits and labels."""
         scores: dict[str, float] = {}
         found = {}
         for name, (batches, labels) in self._held_out.items():
             logits, _ = found[name] = self._predict(batches), labels
             if not np.isfinite(logits).all() and name == "validation":
                 self._diverged("predictions")
-            scores |= {f"{name}_{k}": v for k, v in accuracies(logits, labels).items()}
-        return scores, found.get("validation")
+            scores |= {f"{name}_{k}": v for k, v in self._target.progress(logits, labels).items()}
+        return scores, found.get("validation") if self._target.gives_logits else None
 
     def _save(self) -> None:
         values = {name: v.numpy() for name, v in self._trainer.state_variables().items()}

@@ -13,7 +13,7 @@ import tensorflow as tf
 from sgn_tf._util.errors import require
 from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.learners.fitting import MOST_ROWS_FITTED
-from sgn_tf.methods.base import METHODS, Method
+from sgn_tf.methods.base import Method, all_methods, suited
 from sgn_tf.models.backbones import BACKBONES
 from sgn_tf.models.building import building
 from sgn_tf.models.own import has_random_weights
@@ -21,6 +21,8 @@ from sgn_tf.models.unfreezing import pretrained_weights
 from sgn_tf.runs.directory import Record
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import Schedule, Task, Training, as_stored
+from sgn_tf.targets import target_from, target_of
+from sgn_tf.targets.base import Target
 from sgn_tf.training.architecture import Architecture
 from sgn_tf.training.spacing import neighbour_spacing
 from sgn_tf.training.tensorflow.pipeline import batch_bounds, epoch_size
@@ -35,16 +37,23 @@ class Plan:
     method: Method
     architecture: Architecture
     training: Training
-    class_names: tuple[Label, ...]
+    target: Target
 
     @classmethod
     def choose(cls, request: Request[Method], dataset: Dataset) -> Plan:
+        target = target_of(dataset)
+        request = replace(request, method=suited(request.method, target))
         method, training = request.method, request.fit
+        for name, is_used in (
+            ("--second-look", request.model.second_look),
+            ("examples_per_class", training.examples_per_class),
+        ):
+            require(not (is_used and target.is_open), f"{name} is defined only for classes.")
         architecture = Architecture.choose(request.model, dataset)
         training = replace(training, learners=_has_learners(request, architecture, dataset))
         is_teachable = _suits_learners(request, architecture, dataset)
         is_teachable &= len(dataset.train) <= MOST_ROWS_FITTED
-        plan = cls(method, architecture, training, dataset.class_names)
+        plan = cls(method, architecture, training, target)
         labels = dataset.train.labels
         plan = replace(plan, training=training.completed(plan._task(labels)))
         schedule = plan.schedule(labels)
@@ -60,16 +69,20 @@ class Plan:
         fields = dict(settings["method"])
         name = fields.pop("name")
         require(
-            name in METHODS,
+            name in all_methods(),
             f"This run uses the method {name!r}, which is not built in. Import the file that "
             "defines it, or pass that file with --plugin.",
         )
         return cls(
-            as_stored(METHODS[name], fields),
+            as_stored(all_methods()[name], fields),
             Architecture.from_record(record),
             as_stored(Training, settings["fit"]),
-            tuple(record["class_names"]),
+            target_from(record.get("target"), record["class_names"]),
         )
+
+    @property
+    def class_names(self) -> tuple[Label, ...]:
+        return self.target.names
 
     @property
     def settings(self) -> Request[Method]:
@@ -79,6 +92,7 @@ class Plan:
     def to_record(self) -> Record:
         return {
             "class_names": list(self.class_names),
+            "target": self.target.to_json() if self.target.is_open else None,
             "settings": self.settings.to_json(),
             "preprocessing": self.architecture.encoder.to_json(),
             "widest_layer": self.architecture.widest_layer,
@@ -123,7 +137,9 @@ class Plan:
         training, schedule = self.training, self.schedule(labels)
         marks = {"verified": of.verified, "weights": of.weights} if of else {}
         with strategy.scope(), building(training.seed, training.mixed_precision):
-            trainer = Trainer(self.method, self._network, labels, training, schedule, **marks)
+            trainer = Trainer(
+                self.method, self._network, self.target.encode(labels), training, schedule, **marks
+            )
         if share := training.backbone_rate:
             slow = [w for network in trainer.networks for w in pretrained_weights(network)]
             require(slow, "fit.backbone_rate is for fine-tuning a pretrained network on images.")
@@ -141,13 +157,13 @@ class Plan:
             return keras.Model(inputs, keras.layers.Rescaling(logit_scale)(logits))
 
     def _network(self) -> keras.Model:
-        return self.architecture.build(self.method.head, len(self.class_names))
+        return self.architecture.build(self.method.head, self.target.width)
 
     def _task(self, labels: np.ndarray) -> Task:
         backbone, options = self.architecture.backbone, self.architecture.options
         return Task(
             rows=epoch_size(labels, self.training.examples_per_class),
-            num_classes=len(self.class_names),
+            num_classes=self.target.width,
             input_shape=self.architecture.encoder.shape,
             input_deviation=self.architecture.encoder.deviation,
             convolutional=backbone.reads == "images",
@@ -182,7 +198,7 @@ def _suits_learners(request: Request[Method], architecture: Architecture, datase
         architecture.encoder.has_fixed_features
         and architecture.backbone is BACKBONES["mlp"]
         and not architecture.options.fine_tune
-        and dataset.num_classes <= _MOST_CLASSES_FOR_LEARNERS
+        and (dataset.num_classes <= _MOST_CLASSES_FOR_LEARNERS or target_of(dataset).is_open)
         and not _is_weighted(request, dataset)
     )
 

@@ -103,7 +103,9 @@ class Trainer(keras.Model):
         self, data: Mapping[str, Any], rows: list[Rows]
     ) -> tuple[dict[str, tf.Tensor], list[Rows]]:
         replicas = Replicas(data["index"])
-        targets = tf.one_hot(data["labels"], self.schedule.task.num_classes)
+        targets = data["labels"]
+        if targets.dtype.is_integer:
+            targets = tf.one_hot(targets, self.schedule.task.num_classes)
         batch = Batch(inputs=data["views"][0], targets=targets, views=data["views"])
         batch = replace(batch, verified=data.get("verified"))
         # All networks prepare before any is trained, so that their order does not matter.
@@ -144,10 +146,12 @@ class Trainer(keras.Model):
             loss = loss_sum / tf.cast(ctx.batch_size, tf.float32)
         gradients, row_gradients = tape.gradient(loss, [weights, learned_rows])
         stepped = {name: ctx.rows[name] - rates[name] * row_gradients[name] for name in rates}
-        # A method may append further views; the first rows are the batch's own.
-        logits = self.method.logits(outputs)[: tf.shape(labels)[0]]
-        correct = tf.equal(tf.argmax(logits, axis=-1, output_type=tf.int32), labels)
-        metrics = {"train_accuracy": correct, **step.metrics}
+        metrics = dict(step.metrics)
+        if labels.dtype.is_integer:
+            # A method may append further views; the first rows are the batch's own.
+            logits = self.method.logits(outputs)[: tf.shape(labels)[0]]
+            correct = tf.equal(tf.argmax(logits, axis=-1, output_type=tf.int32), labels)
+            metrics = {"train_accuracy": correct, **metrics}
         sums = {name: tf.reduce_sum(tf.cast(value, tf.float32)) for name, value in metrics.items()}
         return gradients, {**step.rows, **stepped}, {"loss": loss_sum, **sums}
 

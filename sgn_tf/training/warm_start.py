@@ -19,9 +19,6 @@ from sgn_tf.training.ensemble import judged_by
 from sgn_tf.training.fitted import PASSED_OVER, Fitted
 from sgn_tf.training.trainer import Trainer
 
-_SPLITS = ("validation", "test")
-_KEPT = [f"{split}_{name}" for split in _SPLITS for name in ("accuracy", "top5_accuracy")]
-
 
 def frozen_request(request: Request[Method]) -> Request[Method]:
     """The settings of training are meant for the fine-tuning, so few of them carry over."""
@@ -41,6 +38,8 @@ class WarmStart:
 
         A network that can change its features would soon memorise the wrong labels.
         """
+        if self.frozen.plan.target.is_open:  # no one label is the likeliest
+            return dataset
         train = dataset.train
         labels = likeliest_labels(self.frozen, train)
         changed = np.sum(labels != train.labels)
@@ -59,13 +58,16 @@ class WarmStart:
 
     def compared(self, own: Record) -> Record:
         """The metrics of the model to serve, with the other's. Test rows have no say in it."""
-        frozen, key = self.frozen.metrics, "validation_accuracy"
+        frozen, target = self.frozen.metrics, self.frozen.plan.target
+        goal, is_gain = target.goal
+        key, kept = f"validation_{goal}", [k for k in own if k.startswith(("validation_", "test_"))]
         plain = frozen | frozen.get("most_probable", {})  # `own` has no decision rule yet
-        before, after = ({k: v for k, v in found.items() if k in _KEPT} for found in (plain, own))
+        before, after = ({k: v for k, v in found.items() if k in kept} for found in (plain, own))
         if key not in frozen:
             return own | {"frozen": before}
-        log.info(f"Fine-tuning took validation accuracy from {plain[key]:.1%} to {own[key]:.1%}.")
-        if own[key] >= plain[key]:
+        change = f"from {target.shown(plain[key])} to {target.shown(own[key])}"
+        log.info(f"Fine-tuning took validation {goal} {change}.")
+        if own[key] >= plain[key] if is_gain else own[key] <= plain[key]:
             return own | {"frozen": before}
         log.info("So this run predicts with the frozen model.")
         return frozen | {"epochs": own["epochs"], "frozen": before, PASSED_OVER: after}

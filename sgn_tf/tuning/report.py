@@ -56,7 +56,7 @@ def plot_trials(path: Path, space: Space, trials: Sequence[Trial]) -> None:
         panel.set_xticks(range(len(axis.values)), map(_short, axis.values), parse_math=False)
         panel.margins(y=0.15)  # keeps the scores clear of the marks for failed trials
         panel.set(xlabel=name, xlim=(-0.4, len(axis.values) - 0.6))
-    panels[0].set_ylabel("Validation accuracy on the given labels")
+    panels[0].set_ylabel("Score on the given validation labels")
     legend = panels[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False)
     save_figure(figure, path)

@@ -17,7 +17,7 @@ from sgn_tf.classifier import Classifier
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.formats.loading import read_dataset
 from sgn_tf.methods import Method
-from sgn_tf.methods.base import method_class
+from sgn_tf.methods.base import method_class, suited
 from sgn_tf.recipe import Recipe
 from sgn_tf.runs.directory import AUTHOR, Record
 from sgn_tf.runs.request import flattened
@@ -32,6 +32,7 @@ from sgn_tf.runs.searches import (
     best_of,
 )
 from sgn_tf.runs.settings import ModelOptions, Training
+from sgn_tf.targets import target_of
 from sgn_tf.training.tensorflow.distribute import Cluster, default_strategy
 from sgn_tf.tuning.proposals import Proposals
 from sgn_tf.tuning.report import describe, plot_trials, write_table
@@ -124,7 +125,9 @@ def run_search(
         "A search needs validation data, and this dataset has none. It is held out if "
         "validation_fraction is above 0 and a class has five rows or more.",
     )
-    recipe = replace(recipe.located(dataset), compare=False)
+    recipe = replace(
+        recipe.located(dataset), compare=False, method=suited(recipe.method, target_of(dataset))
+    )
     options = {
         "algorithm": algorithm,
         "trials": trials and int(trials),

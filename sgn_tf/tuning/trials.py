@@ -13,15 +13,16 @@ from sgn_tf.data.dataset import Dataset
 from sgn_tf.recipe import Recipe
 from sgn_tf.runs.directory import Record
 from sgn_tf.runs.searches import COMPLETED, DIVERGED, FAILED, Trial
+from sgn_tf.targets import target_of
 from sgn_tf.training.tensorflow.memory import graphs_released
 
 _SCORED_SHARE = 0.1
 
 
-def score(history: Sequence[Record]) -> float:
-    """Accuracy on the given validation labels, averaged over the last tenth of the epochs."""
+def score(history: Sequence[Record], goal: tuple[str, bool] = ("accuracy", True)) -> float:
+    """On the given validation labels, over the last tenth of the epochs. An error is negated."""
     last = history[-math.ceil(_SCORED_SHARE * len(history)) :]
-    return fmean(record["validation_accuracy"] for record in last)
+    return fmean(record[f"validation_{goal[0]}"] for record in last) * (1 if goal[1] else -1)
 
 
 def run_trial(trial: Trial, recipe: Recipe, dataset: Dataset, run_dir: Path) -> Trial:
@@ -37,8 +38,8 @@ def run_trial(trial: Trial, recipe: Recipe, dataset: Dataset, run_dir: Path) -> 
     return replace(
         trial,
         status=COMPLETED,
-        score=score(history),
-        validation_accuracy=history[-1]["validation_accuracy"],
+        score=score(history, target_of(dataset).goal),
+        validation_accuracy=history[-1].get("validation_accuracy"),
         test_accuracy=history[-1].get("test_accuracy"),
         message="",
     )

@@ -5,6 +5,7 @@ import pytest
 
 from sgn_tf.cli.advice import accuracy_table, describe_lead, describe_noise
 from sgn_tf.estimates.comparison import Lead
+from sgn_tf.targets.classes.target import Classes
 from tests.audits import made_up_verdicts
 
 
@@ -39,8 +40,13 @@ def test_disputed_labels_are_never_called_clean():
 
 def test_a_blend_shows_its_network_too():
     run = {"test_accuracy": 0.9, "network": {"test_accuracy": 0.8}}
-    assert accuracy_table({"sgn": run}).split()[-4:] == ["its", "network", "alone", "80.0%"]
+    assert accuracy_table({"sgn": run}, Classes()).split()[-4:] == [
+        "its",
+        "network",
+        "alone",
+        "80.0%",
+    ]
 
 
 def test_a_run_without_held_out_rows_has_no_table():
-    assert "no accuracy" in accuracy_table({"sgn": {"epochs": 3}})
+    assert "no accuracy" in accuracy_table({"sgn": {"epochs": 3}}, Classes())

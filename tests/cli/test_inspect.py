@@ -6,7 +6,7 @@ import pandas as pd
 
 from sgn_tf import load_dataset
 from sgn_tf.cli.main import main
-from sgn_tf.data.description import describe_dataset
+from sgn_tf.formats.description import describe_dataset
 
 
 def write_orders(path):

@@ -33,7 +33,7 @@ def test_rows_reach_the_disk_while_later_ones_wait(source, tmp_path):
     def on_request(size):
         assert not output.exists()
         sizes.append(size)
-        written.append(sum(path.stat().st_size for path in output.parent.iterdir()))
+        written.append(sum(path.stat().st_size for path in output.parent.glob("*")))
 
     summary = write_predictions(echo(on_request), source, output)
     assert sum(sizes) == summary.rows == ROWS and max(sizes) <= 1024

@@ -14,7 +14,8 @@ from sgn_tf.classifier import Classifier
 from sgn_tf.cli.main import main
 from sgn_tf.methods import SGN
 from sgn_tf.runs.directory import RunDirectory
-from sgn_tf.training.evaluation import accuracies, summarize
+from sgn_tf.targets.classes.target import Classes
+from sgn_tf.training.evaluation import summarize
 from tests.support import blobs, overriding
 from tests.training.processes import Command, assert_same_run, history
 
@@ -211,7 +212,10 @@ def test_mixed_precision_keeps_heads_weights_and_the_model_in_float32():
 def test_accuracy_counts_ranks_and_never_rewards_nan():
     scores = np.tile(np.arange(7.0, 0, -1), (5, 1))
     scores[4] = np.nan
-    assert accuracies(scores, np.array([0, 4, 5, -1, 0])) == {"accuracy": 0.2, "top5_accuracy": 0.4}
+    assert Classes().progress(scores, np.array([0, 4, 5, -1, 0])) == {
+        "accuracy": 0.2,
+        "top5_accuracy": 0.4,
+    }
 
 
 def test_metrics_hold_the_last_and_the_best_validation_epoch():

@@ -8,7 +8,7 @@ import numpy as np
 
 from sgn_tf._util.errors import some
 from sgn_tf.data.dataset import Dataset
-from sgn_tf.data.votes import ballots_of, krippendorff_alpha, voted_parts
+from sgn_tf.data.votes import Ballots, ballots_of, krippendorff_alpha, voted_parts
 from sgn_tf.noise.consensus import settled_labels, weigh_votes
 
 _FEWEST_VOTES_TO_NAME = 10
@@ -32,25 +32,31 @@ def poll(dataset: Dataset, probabilities: np.ndarray | None) -> Poll | None:
     )
     cast = np.bincount(ballots.items, minlength=len(labels))
     agreeing = np.bincount(ballots.items, ballots.classes == labels[ballots.items], len(labels))
+    table, weakest = ranked(ballots, accuracies)
+    line = (
+        f"Annotators: {len(accuracies):,} gave {cast.sum():,} votes. The consensus differs from "
+        f"the majority on {(consensus.argmax(axis=1) != labels).sum():,} of {len(labels):,} items."
+    )
+    if (alpha := krippendorff_alpha(ballots)) is not None:
+        line += f" Their agreement beyond chance (Krippendorff's alpha) is {alpha:.2f}."
+    line += weakest
+    return Poll(
+        consensus, {"votes": cast, "agreement": agreeing / cast.clip(1)}, table, line, alpha
+    )
+
+
+def ranked(ballots: Ballots, accuracies: np.ndarray) -> tuple[dict[str, list], str]:
+    """`annotators.csv`, and any sentence on the weakest."""
     order, votes = np.argsort(accuracies, kind="stable"), np.bincount(ballots.annotators)
     table: dict[str, list] = {
         "annotator": [ballots.names[place] for place in order],
         "votes": votes[order].tolist(),
         "accuracy": accuracies[order].round(4).tolist(),
     }
-    line = (
-        f"Annotators: {len(order):,} gave {cast.sum():,} votes. The consensus differs from the "
-        f"majority on {(consensus.argmax(axis=1) != labels).sum():,} of {len(labels):,} items."
-    )
-    if (alpha := krippendorff_alpha(ballots)) is not None:
-        line += f" Their agreement beyond chance (Krippendorff's alpha) is {alpha:.2f}."
     weakest = [
         f"{name!r} ({accuracy:.0%} of {count:,} votes)"
         for name, count, accuracy in zip(*table.values(), strict=True)
         if count >= _FEWEST_VOTES_TO_NAME
     ]
-    if len(weakest) > 1:
-        line += f" Least often right: {some(weakest[: min(3, len(weakest) // 2)])}."
-    return Poll(
-        consensus, {"votes": cast, "agreement": agreeing / cast.clip(1)}, table, line, alpha
-    )
+    named = some(weakest[: min(3, len(weakest) // 2)])
+    return table, f" Least often right: {named}." if named else ""

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from sgn_tf._util.lazy import each
+from sgn_tf.auditing.auditor import Inferred
 from sgn_tf.auditing.checks import CHECKS, Issue, count_of
-from sgn_tf.auditing.checks.annotators import Poll
 from sgn_tf.auditing.checks.outliers import outlier_scores
 from sgn_tf.auditing.checks.survey import Survey
 from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.data.dataset import Examples, Label
+from sgn_tf.review.rounds import joined
 
 Columns = dict[str, list[Any]]
 
@@ -24,6 +26,7 @@ class Health(NamedTuple):
     tables: dict[str, Columns]  # by the stem of their files
     summary: dict[str, Any]  # for `summary.json`; "health" holds the report's lines
     columns: dict[str, np.ndarray]  # for `labels.csv`
+    last_columns: Mapping[str, np.ndarray] = {}  # the target's own
 
 
 class Findings(NamedTuple):
@@ -59,20 +62,19 @@ def examine(evidence: Evidence, remoteness: np.ndarray | None) -> Findings:
     return Findings(survey, issues, [line for line in lines if line])
 
 
-def health_of(
-    findings: Findings, unlabelled_probabilities: np.ndarray | None, votes: Poll | None
-) -> Health:
+def health_of(findings: Findings, inferred: Inferred) -> Health:
     survey, issues, lines = findings.survey, findings.issues, list(findings.lines)
-    dataset = survey.dataset
+    dataset, votes = survey.dataset, inferred.votes
     tables, columns = {"issues": _issue_table(issues, survey)}, {}
     if survey.strangeness is not None:
         columns["outlier_score"] = outlier_scores(survey.strangeness)
-    if (unlabelled := dataset.unlabelled) and unlabelled_probabilities is not None:
+    if (unlabelled := dataset.unlabelled) and inferred.unlabelled is not None:
         # A suggestion would invite a label on what shows nothing, or must not be trained on.
         faulty = [issue.position - survey.audited for issue in issues]
         sound = np.flatnonzero(~np.isin(np.arange(len(unlabelled)), faulty))
-        chances, left_out = unlabelled_probabilities[sound], len(unlabelled) - len(sound)
-        tables["unlabelled"] = _suggestions(unlabelled.take(sound), chances, dataset.class_names)
+        choices, confidences = (values[sound] for values in inferred.unlabelled)
+        names, left_out = [inferred.names[k] for k in choices], len(unlabelled) - len(sound)
+        tables["unlabelled"] = _suggestions(unlabelled.take(sound), names, confidences)
         lines.append(
             f"Unlabelled: {count_of(len(unlabelled), 'row')}, each with a suggestion"
             + (f", but for {left_out:,} that are blank or copy a test row." if left_out else ".")
@@ -81,6 +83,13 @@ def health_of(
         tables["annotators"] = votes.table
         columns |= votes.columns
         lines.append(votes.line)
+    for name, table in inferred.tables.items():
+        at, rest = table["position"], {k: v.tolist() for k, v in table.items() if k != "position"}
+        tables[name] = {
+            "row": survey.rows[at].tolist(),
+            "id": joined(dataset, "ids")[at].tolist(),
+            **rest,
+        }
     summary = {
         "issues": dict(Counter(issue.name for issue in issues)),
         "unlabelled": len(unlabelled or ()),
@@ -88,7 +97,7 @@ def health_of(
         "krippendorff_alpha": votes.alpha if votes else None,
         "health": lines,
     }
-    return Health(tables, summary, columns)
+    return Health(tables, summary, columns, inferred.columns)
 
 
 def _issue_table(issues: Sequence[Issue], survey: Survey) -> Columns:
@@ -103,13 +112,12 @@ def _issue_table(issues: Sequence[Issue], survey: Survey) -> Columns:
     }
 
 
-def _suggestions(examples: Examples, probabilities: np.ndarray, names: Sequence[Label]) -> Columns:
+def _suggestions(examples: Examples, names: Sequence[Label], confidences: np.ndarray) -> Columns:
     """The surest first."""
-    confidences = probabilities.max(axis=1).astype(float)
     order = np.argsort(-confidences, kind="stable")
     return {
         "row": examples.rows[order].tolist(),
         "id": examples.ids[order].tolist(),
-        "suggested_label": [names[choice] for choice in probabilities.argmax(axis=1)[order]],
-        "confidence": confidences[order].round(4).tolist(),
+        "suggested_label": [names[at] for at in order],
+        "confidence": [None if math.isnan(p) else p for p in confidences[order].round(4).tolist()],
     }

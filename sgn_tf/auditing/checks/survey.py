@@ -11,7 +11,7 @@ from sgn_tf.auditing.checks.remoteness import FEWEST_ROWS, oddness
 from sgn_tf.data.copies import Copies, find_copies, widened
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.kinds.arrays.inputs import Arrays
-from sgn_tf.review.rounds import joined
+from sgn_tf.review.rounds import Known, joined
 
 _MOST_COMPARED = 50
 
@@ -97,7 +97,7 @@ class Survey:
         sketch, audited = self.copies.sketch, self.audited
         views = [] if self.remoteness is None else [self.remoteness]
         if sketch and sketch.traits is not None and audited >= FEWEST_ROWS:
-            views.append(oddness(sketch.traits[:audited], self.labels[:audited]))
+            views.append(oddness(sketch.traits[:audited], Known.of(self.dataset).kinds))
         return np.max(views, axis=0) if views else None
 
     def likeness(self, one: int, other: int) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -56,17 +56,26 @@ def _opinions(model: Fitted, examples: Examples) -> Opinions:
 
 
 def _out_of_fold(model: Fitted, evidence: Evidence, count: int) -> Opinions:
+    rows, parts = [], []
+    for again, unseen in retrained(model, evidence, count):
+        found = _opinions(again, evidence.dataset.train.take(unseen))
+        # On the scale of the run's own network, which judges the validation rows.
+        parts.append(found._replace(leads=found.leads * np.float32(model.logit_scale)))
+        rows.append(unseen)
+    return Opinions.joined(parts).take(np.argsort(np.concatenate(rows)))
+
+
+def retrained(model: Fitted, evidence: Evidence, count: int) -> Iterator[tuple[Fitted, np.ndarray]]:
+    """For each fold, a network and the positions of the training rows that it has not seen."""
     from sgn_tf.training.fitting import trained_again
 
-    train, parts = evidence.dataset.train, []
+    dataset = evidence.dataset.uncoded or evidence.dataset
+    train = dataset.train
     require(2 * count <= len(train), f"{len(train):,} rows are too few for {count:,} folds.")
-    folds = deal_folds(train.labels, count, evidence.seed, train.groups)
+    folds = deal_folds(evidence.known.kinds[: len(train)], count, evidence.seed, train.groups)
     require(folds.max() + 1 == count, f"{folds.max() + 1} groups are too few for {count:,} folds.")
     for fold in range(count):
         log.info(f"Fold {fold + 1} of {count}")
-        rest = replace(evidence.dataset, train=train.take(np.flatnonzero(folds != fold)), test=None)
+        rest = replace(dataset, train=train.take(np.flatnonzero(folds != fold)), test=None)
         with trained_again(model, rest) as again:
-            found = _opinions(again, train.take(np.flatnonzero(folds == fold)))
-        # On the scale of the run's own network, which judges the validation rows.
-        parts.append(found._replace(leads=found.leads * np.float32(model.logit_scale)))
-    return Opinions.joined(parts).take(np.argsort(np.argsort(folds, kind="stable")))
+            yield again, np.flatnonzero(folds == fold)

@@ -16,7 +16,7 @@ _LEAST_PROBABILITY = 1e-6
 class GivenProbabilities:
     def judge(self, evidence: Evidence) -> Mapping[str, np.ndarray]:
         found = evidence.probabilities
-        name = "the model" if evidence.dataset.reading.model_classes else "your probabilities"
+        name = "the model" if evidence.dataset.reading.is_judged else "your probabilities"
         return {} if found is None else _views(name, found)
 
 

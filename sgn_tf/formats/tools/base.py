@@ -15,9 +15,11 @@ import pandas as pd
 
 from sgn_tf._util.errors import require, some
 from sgn_tf.data.cell_text import TEXT, as_text, cell_text, column_key, find_column
+from sgn_tf.data.labels import NO_SPANS, NotClasses, is_list
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.formats.cells import NUMERAL
 from sgn_tf.formats.copies import Edits
-from sgn_tf.formats.sheet import FILE, Sheet
+from sgn_tf.formats.sheet import FILE, Sheet, list_text
 
 Save = Callable[[Sheet, Edits], None]
 
@@ -76,6 +78,7 @@ class Tool:
             return sheet
         label = sheet.implied["label_column"] = self.label_column(answers)
         sheet.frame[label] = pd.Series(map(self._one_class, self.labels(label)), dtype=TEXT)
+        sheet.listed = None if options.takes_classes else label
         if (item and sheet.frame[item].duplicated().any()) or sheet.gold is not None:
             for who in self.columns(self.annotator)[:1]:
                 sheet.frame[who] = as_text(sheet.frame[who]).replace("", "unnamed")
@@ -122,15 +125,21 @@ class Tool:
     def _one_class(self, cell: Any) -> str:
         if not pd.api.types.is_list_like(cell):
             return "" if pd.isna(cell) else cell_text(cell)
+        is_nested = any(isinstance(part, dict) or is_list(part) for part in cell)
+        require(not is_nested or self.options.reading.is_replay, NO_SPANS)
+        if not self.options.takes_classes:
+            is_number = len(cell) == 1 and NUMERAL.fullmatch(cell_text(cell[0]))
+            return cell_text(cell[0]) if is_number else list_text(cell)
         classes = list(map(cell_text, cell))
         if self.options.reading.literal:
             return ", ".join(classes)
         joined = ", ".join(sorted(set(classes)))
-        require(
-            len(set(classes)) < 2 or joined in self.options.unlabelled,
-            f"An annotation in {self.sheet.name} has several choices ({joined[:200]}), but a row "
-            f"can have only one class. To leave such rows out, give --unlabelled {joined[:200]!r}.",
-        )
+        if len(set(classes)) > 1 and joined not in self.options.unlabelled:
+            raise NotClasses(
+                f"An annotation in {self.sheet.name} has several choices ({joined[:200]}). If "
+                "those are tags, give --target tags. To leave such rows out, give --unlabelled "
+                f"{joined[:200]!r}."
+            )
         return joined
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf.data.cell_text import as_text
+from sgn_tf.data.labels import NO_SPANS
 from sgn_tf.formats.copies import Edits
 from sgn_tf.formats.items import input_columns, name_items
 from sgn_tf.formats.tools.base import CONFIRMED, Save, Tool, parsed
@@ -32,6 +33,7 @@ class LabelStudio(Tool):
     def prepare(self) -> None:
         sheet, literal = self.sheet, self.options.reading.literal
         self._values: dict[str, Any] = {}  # each class, as a result spells it
+        self._kinds: set[str] = set()
         self._tasks = Tasks(self.stored, bool(literal)) if holds_tasks(sheet.frame) else None
         if self._tasks:
             sheet.frame, sheet.implied["id_column"] = self._tasks.lines, "id"
@@ -136,9 +138,14 @@ class LabelStudio(Tool):
                 yield cell
                 continue
             value, kind = results[0], next(filter(results[0].__contains__, KINDS), "")
+            scores = {"rating", "number"} & set(value)
+            if scores and not self.options.takes_classes:
+                self._kinds |= scores
+                yield value[scores.pop()]
+                continue
             require(
                 kind and (self.options.reading.literal or len(results) == len(value) == 1),
-                f"Column {name!r} of {self.sheet.name} holds regions, and not a choice of class.",
+                f"Column {name!r} of {self.sheet.name} holds regions. {NO_SPANS}",
             )
             classes = ["/".join(c) if isinstance(c, list) else str(c) for c in value[kind] or ()]
             self._values[", ".join(classes)] = {kind: value[kind]}
@@ -154,6 +161,11 @@ class LabelStudio(Tool):
             write_as_tasks(self.sheet, edits, self._value, output)
 
     def _value(self, label: Any) -> dict[str, Any]:
+        if isinstance(label, list):
+            kind = next((kind for value in self._values.values() for kind in value), "choices")
+            return {kind: [tag.split("/") for tag in label] if kind == "taxonomy" else label}
+        if not self.options.takes_classes and (kinds := {"rating", "number"} & self._kinds):
+            return {kinds.pop(): label}
         is_taxonomy = any("taxonomy" in value for value in self._values.values())
         new = {"taxonomy": [str(label).split("/")]} if is_taxonomy else {"choices": [str(label)]}
         return self._values.get(str(label), new)

@@ -19,7 +19,8 @@ from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.methods import SGN, Method
 from sgn_tf.papers.experiments.results import CONFIDENCE_BINS, CONFIDENCE_FILE
 from sgn_tf.runs.directory import RunDirectory
-from sgn_tf.training.evaluation import Predictor, accuracies
+from sgn_tf.targets.classes.metrics import top_accuracy
+from sgn_tf.training.evaluation import Predictor
 from sgn_tf.training.plan import Plan
 from sgn_tf.training.tensorflow.pipeline import OrderedBatches
 from sgn_tf.training.trainer import Trainer, mean_logits
@@ -77,7 +78,7 @@ class CleanAccuracy(_Probe):
         ):
             return
         for name, (batches, labels) in self._splits.items():
-            logs[f"clean_{name}_accuracy"] = accuracies(self._predict(batches), labels)["accuracy"]
+            logs[f"clean_{name}_accuracy"] = top_accuracy(self._predict(batches), labels, 1)
 
 
 class StudentAccuracy(_Probe):
@@ -86,7 +87,7 @@ class StudentAccuracy(_Probe):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self._is_last(epoch) and (test := self._dataset.test):
             logits = self._predictor(self.model.networks)(self._batches(test))
-            logs["student_test_accuracy"] = accuracies(logits, test.labels)["accuracy"]
+            logs["student_test_accuracy"] = top_accuracy(logits, test.labels, 1)
 
 
 class WeightNorms(_Probe):

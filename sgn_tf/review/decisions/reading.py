@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.files import unescape_cell
@@ -28,7 +29,7 @@ class LeftBehind(Exception):
 class LineReader:
     def __init__(self, record: AuditRecord, rows: AuditedRows, typed: Sequence[Line]) -> None:
         self._record, self._rows = record, rows
-        names = record.class_names
+        names, self._target = record.class_names, record.target
         self._downloaded = dict(zip(label_cells(names), names, strict=True))
         self.lines = [self._tidied(line) for line in typed]
         self._claimed = {line.get("content", "") for line in self.lines} - {""}
@@ -86,6 +87,8 @@ class LineReader:
         return cells | {k: word.strip().lower() for k, word in words.items()}
 
     def _added_classes(self) -> list[Label]:
+        if self._target.is_open:  # any label can be given, so none needs to be declared
+            return []
         known = {loose(str(name)) for name in self._record.class_names}
         added: dict[object, Label] = {}
         for line in self.lines:
@@ -136,15 +139,26 @@ class LineReader:
         return row
 
     def _alike(self, cell: str) -> list[Label]:
-        return [self._names[position] for position in self._classes.alike(cell)]
+        alike = [self._names[position] for position in self._classes.alike(cell)]
+        return alike or [label for label in self._typed(cell) if self._classes.alike(str(label))]
+
+    def _typed(self, cell: str) -> list[Label]:
+        """The number or the set of tags that a cell spells, if it does."""
+        with suppress(SgnError):
+            return (
+                [self._target.decided(unescape_cell(cell))] if self._target.is_open and cell else []
+            )
+        return []
 
     def _find(self, cell: str) -> list[Label]:
         if cell in self._downloaded:
             return [self._downloaded[cell]]
-        return [self._names[position] for position in self._classes.find(cell)]
+        return [self._names[at] for at in self._classes.find(cell)] or self._typed(cell)
 
     def _class(self, cell: str) -> Label:
         found = self._find(cell)
+        if not found and self._target.is_open:
+            return self._target.decided(unescape_cell(cell))  # which names the cause
         if not found:
             raise SgnError(
                 f"{cell!r} is not one of the classes ({some(map(repr, self._names), 10)}). To add "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,10 @@ def write_page(
         **shown.facts(placed([row for found in groups.values() for g in found for row in g])),
         "summary": _summary(record, summary, tables),
         "classes": [
-            {**item, "label": str(item["label"]), "cell": cell}
-            for item, cell in zip(summary["classes"], cells, strict=True)
+            {**(item or {}), "label": str(name), "cell": cell}
+            for name, cell, item in zip_longest(record.class_names, cells, summary["classes"])
         ],
+        "editor": record.target.editor(),
         "rows": {"id": shown.ids(), **_row_fields(dataset, record, tables, rows)},
         "lists": {name: placed(listed) for name, listed in lists.items()}
         | {name: [g for g in map(placed, found) if len(g) > 1] for name, found in groups.items()},
@@ -97,7 +99,7 @@ def _summary(record: AuditRecord, summary: Mapping[str, Any], tables: Tables) ->
         "noiseRange": summary.get("noise_range"),
         "expectedNext": summary.get("expected_next_100"),
         "isMeasured": summary.get("spot_check_done", False),
-        "accuracy": summary.get("held_out_accuracy"),
+        "accuracy": None if "held_out" in summary else summary.get("held_out_accuracy"),
         "majorityShare": summary.get("majority_share"),
         "basis": summary["basis"],
         "warnings": summary.get("warnings", []),

@@ -30,7 +30,7 @@ class Ledger:
 
     def __init__(self, run: RunDirectory, record: AuditRecord) -> None:
         self._run, self._record, self._file = run, record, SavedFile(run, record)
-        self._labels = record.labels_by_row()
+        self._labels, self._target = record.labels_by_row(), record.target
         self._classes = {str(name): name for name in record.class_names}
         self._earlier = with_earlier({}, record)
         self._lock = threading.Lock()
@@ -137,6 +137,10 @@ class Ledger:
         stays = tuple(fault for fault in FAULTS if fault in faults)
         if name is False:
             return row, Entry(None, stays)
+        if isinstance(name, str) and name not in self._classes and self._target.is_open:
+            return row, Entry(
+                Decision(self._target.decided(name), by_person, self._labels[row]), stays
+            )
         if isinstance(name, str) and name not in self._classes:
             require(
                 name == name.strip() != "" and loose(name) not in map(loose, self._classes),

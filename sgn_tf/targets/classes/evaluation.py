@@ -1,48 +1,17 @@
-"""A model's predictions on labelled rows, as figures, a report and pictures."""
+"""A model's figures on labelled rows, in words."""
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sgn_tf._util.display import short_name, text_table
+from sgn_tf._util.display import short_name
 from sgn_tf._util.errors import some
-from sgn_tf.targets.classes.decision import decided
-from sgn_tf.targets.classes.metrics import class_metrics
 
 _MOST_CLASSES_SHOWN = 20
 _AIMS = {"f1": "F1", "balanced-accuracy": "balanced accuracy"}
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    probabilities: np.ndarray
-    labels: np.ndarray  # -1 names no class
-    class_names: Sequence[Any]
-    class_weights: Sequence[float] | None
-
-    @cached_property
-    def predicted(self) -> np.ndarray:
-        return decided(self.probabilities, self.class_weights)
-
-    @cached_property
-    def metrics(self) -> dict[str, Any]:
-        return class_metrics(self.probabilities, self.predicted, self.labels, self.class_names)
-
-    def describe(self, rows: str = "rows") -> str:
-        head = textwrap.fill(headline(self.metrics, rows), 90)
-        return f"{head}\n\n{text_table(class_table(self.metrics))}"
-
-    def plot(self, path: Path) -> None:
-        from sgn_tf.targets.classes.pictures import plot_evaluation
-
-        plot_evaluation(self.probabilities, self.predicted, self.labels, self.class_names, path)
 
 
 def headline(metrics: Mapping[str, Any], rows: str) -> str:
@@ -87,18 +56,6 @@ def describe_rule(metrics: Mapping[str, Any], class_names: Sequence[Any]) -> str
         f"Decision rule, for the best {_AIMS[metrics['optimize']]}: {rule}. To get the most "
         "probable class, train with --optimize accuracy."
     )
-
-
-def run_summary(metrics: Mapping[str, Any], class_names: Sequence[Any]) -> list[Any]:
-    """Paragraphs and a table, from a run's `metrics`."""
-    rule = describe_rule(metrics, class_names)
-    for split in ("test", "validation"):
-        own = {k.removeprefix(f"{split}_"): v for k, v in metrics.items() if k.startswith(split)}
-        if "per_class" in own:
-            return [headline(own, f"{split} rows"), class_table(own), rule]
-        if own:  # an earlier release's
-            return [f"The {split} accuracy is {own['accuracy']:.1%}."]
-    return ["No rows were held out, so there is no accuracy.", rule]
 
 
 def _shown(value: float | None, form: str = ".1%") -> str:

@@ -43,7 +43,9 @@ def reading_files(*inputs: Inputs) -> Iterator[None]:
 
 
 def epoch_size(labels: np.ndarray, examples_per_class: int | None) -> int:
-    return int(np.minimum(np.bincount(labels), examples_per_class or len(labels)).sum())
+    if examples_per_class is None:
+        return len(labels)
+    return int(np.minimum(np.bincount(labels), examples_per_class).sum())
 
 
 def epoch_order(labels: np.ndarray, settings: Training, epoch: int) -> np.ndarray:
@@ -76,11 +78,12 @@ def training_batches(
     first_step: int,
     strategy: tf.distribute.Strategy,
 ) -> Iterator[Any]:
-    """Endless batches of `index` [B], `labels` [B] and `views`, from step `first_step` on."""
+    """Endless batches of `index` [B], `labels` [B, ...] and `views`, from step `first_step` on."""
     assert settings.batch_size
     labels, read = examples.labels, encoder.reader(examples.inputs)
     bounds = batch_bounds(epoch_size(labels, settings.examples_per_class), settings.batch_size)
     first_epoch, steps_done = divmod(first_step, len(bounds) - 1)
+    label_type = np.float32 if labels.dtype.kind == "f" else np.int32
     augmented = settings.augmentation != "none"
     require(
         not augmented or len(encoder.shape) in (2, 3),
@@ -91,7 +94,7 @@ def training_batches(
         order = epoch_order(labels, settings, int(epoch))
         rng = np.random.default_rng([settings.seed, int(epoch), 1])
         draws = rng.random((len(labels), num_views, 3 if augmented else 0), np.float32)
-        return order.astype(np.int32), labels[order].astype(np.int32), draws[order]
+        return order.astype(np.int32), labels[order].astype(label_type), draws[order]
 
     def load(index: tf.Tensor, given: tf.Tensor, draws: tf.Tensor) -> dict[str, Any]:
         inputs = read(index)
@@ -107,9 +110,9 @@ def training_batches(
         starts, ends = _shards(bounds, worker)
 
         def epoch_shards(epoch: tf.Tensor) -> tf.data.Dataset:
-            columns = tf.numpy_function(plan, [epoch], [tf.int32, tf.int32, tf.float32])
-            for column, rank in zip(columns, (1, 1, 3), strict=True):
-                column.set_shape([None] * rank)
+            columns = tf.numpy_function(plan, [epoch], [tf.int32, label_type, tf.float32])
+            for column, rest in zip(columns, ((), labels.shape[1:], (None, None)), strict=True):
+                column.set_shape([None, *rest])
             shards = tf.data.Dataset.from_tensor_slices((starts, ends))
             return _mapped_in_place(shards, lambda start, end: tuple(c[start:end] for c in columns))
 

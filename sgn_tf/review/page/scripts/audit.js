@@ -6,6 +6,9 @@ import { byId } from "page/dom.js";
 export const audit = JSON.parse(byId("audit").textContent);
 export const { rows } = audit;
 export const classNames = audit.classes.map((item) => item.label);
+/** Tags and numbers are values: `classNames` then lists only those that occur, or are suggested. */
+export const { editor = { kind: "chooser" } } = audit;
+export const hasClasses = editor.kind === "chooser";
 export const showsPictures = audit.columns === null;
 
 /** Test rows are shown beside their copies, but take no decision. */

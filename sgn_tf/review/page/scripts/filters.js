@@ -1,6 +1,6 @@
 // The filters above a list of rows.
 
-import { audit, classNames, previewAt, rows, showsPictures } from "page/audit.js";
+import { audit, classNames, hasClasses, labelAt, previewAt, rows, showsPictures } from "page/audit.js";
 import { decisionAt } from "page/decisions.js";
 import { byId, counted } from "page/dom.js";
 import { hasWords, searchable } from "page/spelling.js";
@@ -26,7 +26,7 @@ const texts = [];
 function textAt(place) {
   const values = showsPictures ? [] : (previewAt(place) ?? []);
   return (texts[place] ??= searchable(
-    [rows.id[place], ...votesAt(place).flat(2), ...values].join("\0"),
+    [rows.id[place], hasClasses ? "" : labelAt(place), ...votesAt(place).flat(2), ...values].join("\0"),
   ));
 }
 
@@ -56,7 +56,8 @@ export function setFilters(values = {}) {
 }
 
 export function startFilters(onChange) {
-  audit.classes.forEach(({ flagged, rows: size, too_small: isTooSmall }, position) => {
+  byId("given").hidden = byId("suggested").hidden = !hasClasses;
+  (hasClasses ? audit.classes : []).forEach(({ flagged, rows: size, too_small: isTooSmall }, position) => {
     const note = isTooSmall
       ? "too small to judge"
       : `${counted(flagged)} of ${counted(size)} wrong`;
@@ -79,5 +80,6 @@ export function startFilters(onChange) {
     };
   }
   byId("search").placeholder = showsPictures ? "Find an id" : "Find an id or text";
+  if (!hasClasses) byId("search").placeholder = "Find a label, id or text";
   byId("search").oninput = onChange;
 }

@@ -1,11 +1,12 @@
 // Draws one row of a list: as a card with a picture or a text, or as a line of a table.
 
-import { audit, previewAt, rows, showsPictures, suggestionAt } from "page/audit.js";
+import { audit, labelAt, previewAt, rows, showsPictures, suggestionAt } from "page/audit.js";
 import { describe, kindOf } from "page/decision.js";
 import { element, written } from "page/dom.js";
 import { stays } from "page/faults.js";
 import { chance, shortVerdict, shownLabel } from "page/opinion.js";
 import { sizeAt, thumbnail } from "page/pictures.js";
+import { changeOf } from "page/values.js";
 
 const LONGEST_PLAIN_VALUE = 30;
 const MOST_COLUMNS_ON_A_CARD = 8;
@@ -82,7 +83,8 @@ function stateOf(walk, place) {
 export function looksOf(walk, index) {
   const place = walk.shown[index];
   const [className, state] = stateOf(walk, place);
-  const opinion = walk.isBlind(place) ? ["", ""] : [suggestionAt(place) ?? "", chance(place)];
+  const suggestion = changeOf(labelAt(place), suggestionAt(place)) ?? "";
+  const opinion = walk.isBlind(place) ? ["", ""] : [suggestion, chance(place)];
   return [place, className, state, ...opinion];
 }
 

@@ -1,11 +1,12 @@
 // Reads the lines of a decisions file by the rules of `--apply`, in decisions/reading.py.
 
-import { audit, classNames, isThisAudit, labelAt, places, rows } from "page/audit.js";
+import { audit, classNames, hasClasses, isThisAudit, labelAt, places, rows } from "page/audit.js";
 import { DROP, decisionOn } from "page/decision.js";
 import { FAULTS } from "page/faults.js";
 import { carriedPlace, placeOfContent, placesOfId } from "page/matching.js";
 import { demand } from "page/sheet.js";
 import { Names, loose, unescapeCell } from "page/spelling.js";
+import { valueIn } from "page/values.js";
 
 const ROW = /^(\d{1,15}|\d{1,3}(?:[,.' ’]\d{3}){1,4})(?:[.,]00?)?$/;
 const YES = ["true", "yes", "1"];
@@ -89,7 +90,7 @@ class LineReader {
   constructor(lines) {
     this.#claimed = new Set(lines.map((line) => line.content).filter(Boolean));
     const known = new Set(classNames.map(loose));
-    for (const { newClass, newLabel } of lines) {
+    for (const { newClass, newLabel } of hasClasses ? lines : []) {
       if (!YES.includes(newClass) || !newLabel || known.has(loose(newLabel))) continue;
       known.add(loose(newLabel));
       this.#names.push(unescapeCell(newLabel));
@@ -177,16 +178,20 @@ class LineReader {
   }
 
   #alike(cell) {
-    return this.#classes.alike(cell).map((position) => this.#names[position]);
+    const alike = this.#classes.alike(valueIn(unescapeCell(cell)) ?? cell);
+    return alike.map((position) => this.#names[position]);
   }
 
   #find(cell) {
     if (downloaded.has(cell)) return [downloaded.get(cell)];
+    const value = valueIn(unescapeCell(cell));
+    if (value !== undefined) return [value];
     return this.#classes.find(cell).map((position) => this.#names[position]);
   }
 
   #class(cell) {
     const found = this.#find(cell);
+    demand(found.length || hasClasses, `'${cell}' is no number, or holds an unknown tag.`);
     demand(
       found.length,
       `'${cell}' is not one of the classes. To add it, write true in a column 'new_class'.`,

@@ -1,10 +1,11 @@
 // Joins the parts: what each button does, and when the page is drawn.
 
-import { audit, classNames, isTest, labelAt, places, rows, suggestionAt } from "page/audit.js";
+import { audit, classNames, hasClasses, isTest, labelAt, places, rows } from "page/audit.js";
+import { suggestionAt } from "page/audit.js";
 import { chooseClass } from "page/chooser.js";
 import { writeCopy } from "page/copy.js";
 import { DROP } from "page/decision.js";
-import { change, isDropped, onLabel, refresh, store, undo } from "page/decisions.js";
+import { change, isDropped, labelNow, onLabel, refresh, store, undo } from "page/decisions.js";
 import { drawDetail } from "page/detail.js";
 import { button, byId, counted, several } from "page/dom.js";
 import { droppingSpares, keepingOnly, spareRows, stays, withStay } from "page/faults.js";
@@ -17,13 +18,15 @@ import { drawList, lineStep } from "page/list.js";
 import { fetchNearest, likelyClasses } from "page/nearest.js";
 import { say, warn } from "page/notices.js";
 import { download, load } from "page/transfer.js";
+import { editValue } from "page/values.js";
 import { views } from "page/views.js";
 import { Walk } from "page/walk.js";
 
 const ON_A_ROW = ["keep", "relabel", "drop", "choose", "only", "clear"];
 
 // Few classes each have a digit as their key, unless it could be mistaken for a class's name.
-const hasDigits = classNames.length < 10 && !classNames.some((name) => /^\d/.test(name));
+const hasDigits =
+  hasClasses && classNames.length < 10 && !classNames.some((name) => /^\d/.test(name));
 const numbered = hasDigits ? classNames : [];
 
 let walk;
@@ -162,13 +165,15 @@ function clear() {
   );
 }
 
-const choose = () =>
-  chooseClass(walk.isBlind(walk.place) ? [] : likelyClasses(walk.place), decideLabel);
+function choose() {
+  if (!hasClasses) editValue(labelNow(walk.place), decideLabel);
+  else chooseClass(walk.isBlind(walk.place) ? [] : likelyClasses(walk.place), decideLabel);
+}
 
 function relabel() {
   const others = classNames.filter((name) => name !== labelAt(walk.place));
   const suggestion = walk.isBlind(walk.place) ? undefined : suggestionAt(walk.place);
-  const label = suggestion ?? (others.length === 1 ? others[0] : undefined);
+  const label = suggestion ?? (hasClasses && others.length === 1 ? others[0] : undefined);
   if (label === undefined) choose();
   else decideLabel(label);
 }
@@ -247,6 +252,7 @@ document.body.classList.toggle("long-names", longestName > 16);
 document.body.classList.add(layout);
 document.body.classList.toggle("voted", audit.votes.annotators.length > 0);
 document.body.classList.toggle("explained", Boolean(audit.isServed));
+if (!hasClasses) byId("choose").lastChild.textContent = "Change";
 startHeader(open);
 startFilters(() => restart());
 startKeys(

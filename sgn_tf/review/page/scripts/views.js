@@ -1,7 +1,7 @@
 // The page's tabs. A view of rows has `groups` of places; any other view has a `chart`. A view
 // with a `fault` asks whether a row stays, and not whether its label is right.
 
-import { audit } from "page/audit.js";
+import { audit, hasClasses } from "page/audit.js";
 import { annotatorChart } from "page/annotators.js";
 import { confusionChart } from "page/confusions.js";
 import { progressChart } from "page/progress.js";
@@ -16,7 +16,8 @@ const VIEWS = {
     isBlind: true,
     advice:
       "This random sample measures how many labels are wrong. The model's opinion is hidden, so " +
-      "that it cannot sway you. Decide every row, and drop one only if it belongs to no class.",
+      "that it cannot sway you. Decide every row, and drop one only if " +
+      (hasClasses ? "it belongs to no class." : "no label fits it."),
   },
   progress: {
     title: "Progress",
@@ -24,7 +25,7 @@ const VIEWS = {
   },
   confusions: {
     title: "Confusions",
-    chart: confusionChart,
+    chart: hasClasses ? confusionChart : undefined,
     advice:
       "The wrong rows that are still undecided. Each line is a given label, and each column a " +
       "suggested one. Click a number to see its rows.",
@@ -49,7 +50,7 @@ const VIEWS = {
   outliers: {
     title: "Outliers",
     groups: [lists.outlier],
-    advice: "These rows are unlike the others, and may belong to no class.",
+    advice: `These rows are unlike the others${hasClasses ? ", and may belong to no class" : ""}.`,
   },
   blanks: {
     title: "Blanks",
@@ -62,7 +63,8 @@ const VIEWS = {
     groups: [lists.unlabelled],
     hasFilters: true,
     advice:
-      "These rows have no label. Take the suggestion, or choose a class: a new name adds one.",
+      "These rows have no label. Take the suggestion, or " +
+      (hasClasses ? "choose a class: a new name adds one." : "press C to give another."),
   },
   annotators: {
     title: "Annotators",

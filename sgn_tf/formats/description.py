@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from sgn_tf._util.display import quoted
 from sgn_tf._util.errors import some
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.votes import describe_votes
+from sgn_tf.targets import target_of
 
 _INDENT, _WIDTH = 10, 100
 _MOST_NAMED, _MOST_NAMED_IN_FULL = 12, 200
@@ -21,10 +23,11 @@ _MOST_NAMED, _MOST_NAMED_IN_FULL = 12, 200
 def describe_dataset(dataset: Dataset, *, in_full: bool = False) -> str:
     """The kind of input, the splits, the classes, the columns and what was skipped."""
     most = _MOST_NAMED_IN_FULL if in_full else _MOST_NAMED
+    target = target_of(dataset)
     sections: dict[str, Iterable[str]] = {
         "Data:": [str(dataset)],
         "Input:": [dataset.train.inputs.describe()],
-        "Classes:": _classes(dataset, most),
+        target.title: [target.describe_all(_labels(dataset), most)],
         "Votes:": describe_votes(dataset),
         "Columns:": _columns(dataset, most),
         "Skipped:": _skipped(dataset, most),
@@ -46,35 +49,26 @@ def describe_dataset(dataset: Dataset, *, in_full: bool = False) -> str:
 def summarize_dataset(dataset: Dataset) -> dict[str, Any]:
     """The same as JSON values."""
     splits = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
-    counts = zip(dataset.class_names, _class_sizes(dataset).tolist(), strict=True)
+    target = target_of(dataset)
     return {
         "input": dataset.train.inputs.describe(),
         "rows": {name: len(split or ()) for name, split in splits.items()},
-        "classes": [{"label": name, "rows": rows} for name, rows in counts],
+        "target": target.name,
+        **target.facts(_labels(dataset)),
         "columns": [column._asdict() for column in dataset.columns],
         "skipped": [entry._asdict() for entry in dataset.skipped],
         "warnings": list(dataset.warnings),
     }
 
 
-def _class_sizes(dataset: Dataset) -> np.ndarray:
-    labels = [part.labels for part in (dataset.train, dataset.validation) if part]
-    return np.bincount(np.concatenate(labels), minlength=dataset.num_classes)
-
-
-def _classes(dataset: Dataset, most: int) -> Iterator[str]:
-    """With their training and validation rows, the largest first if not all are named."""
-    counts = _class_sizes(dataset)
-    is_cut = len(counts) > most
-    order = np.argsort(-counts, kind="stable") if is_cut else range(len(counts))
-    named = [f"{_shown(dataset.class_names[k])} ({counts[k]:,})" for k in order]
-    yield some(named, most) + (f", down to {named[-1]}" if is_cut else "")
+def _labels(dataset: Dataset) -> np.ndarray:
+    return np.concatenate([part.labels for part in (dataset.train, dataset.validation) if part])
 
 
 def _columns(dataset: Dataset, most: int) -> Iterator[str]:
     alike = defaultdict(list)
     for name, role, reason in dataset.columns:
-        alike[f"{role} ({reason})" if reason else role].append(_shown(name))
+        alike[f"{role} ({reason})" if reason else role].append(quoted(name))
     for role in sorted(alike, key=lambda role: (role != "label", role.startswith("left out"))):
         yield f"{role}: {some(alike[role], most)}"
 
@@ -82,11 +76,4 @@ def _columns(dataset: Dataset, most: int) -> Iterator[str]:
 def _skipped(dataset: Dataset, most: int) -> Iterator[str]:
     reasons = Counter(re.sub(r" in row \d+", "", reason) for _, reason in dataset.skipped)
     if reasons:
-        yield some((f"{_shown(why)} ({count:,})" for why, count in reasons.most_common()), most)
-
-
-def _shown(name: object) -> str:
-    """In quotes where it could be misread, or could steer the terminal."""
-    text = str(name)
-    text = text if len(text) <= _WIDTH else f"{text[:_WIDTH]}..."
-    return text if text.isprintable() and text == text.strip() and "," not in text else repr(text)
+        yield some((f"{quoted(why)} ({count:,})" for why, count in reasons.most_common()), most)

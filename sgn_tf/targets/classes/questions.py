@@ -6,13 +6,14 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Examples, Label
-from sgn_tf.data.labels import NUMBER, are_blank, label_texts
+from sgn_tf.data.labels import NUMBER, NotClasses, are_blank, label_texts
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.words import MISSING, NO_LABEL
 
@@ -41,30 +42,29 @@ def ask_about_classes(
     )
     unsettled = set(found[~are_blank(found, options.class_label)].tolist())
     marks = [mark for mark in _marks_of_none(found.tolist()) if mark in unsettled]
+    variety = f"{counts.sum():,} rows hold {len(names):,} different labels ({some(texts, 3)})"
+    is_kept = np.array([text not in marks for text in texts])
+    kept = list(compress(texts, is_kept))
+    if not options.target and (joined := [text for text in _joined(kept) if text in unsettled]):
+        raise NotClasses(
+            f"Some cells hold several labels, such as {some(map(repr, joined), 3)}. If those are "
+            "tags, give --target tags. Votes need --vote-columns. To set such rows aside, name "
+            f"their labels in --unlabelled. {_AS_CLASSES}"
+        )
+    if not options.target and kept and _are_measurements(kept, counts[is_kept]):
+        raise NotClasses(
+            f"The labels look like measurements: {variety}. To predict them, give --target number. "
+            f"{_AS_CLASSES}"
+        )
     require(
         not marks or len(found) - len(marks) < 2,  # without them, nothing would be left to learn
         f"Labels such as {some(map(repr, marks))} may mean 'no label'. If they do, give "
         f"{_flags('unlabelled', marks)}. If they are classes, give {_flags('class-label', marks)}.",
     )
-    if options.target:
-        return
-    joined = [text for text in _joined(texts) if text in unsettled]
-    require(
-        not joined,
-        f"Some cells hold several labels, such as {some(map(repr, joined), 3)}. Tags cannot be "
-        "learned yet, and votes need --vote-columns. To set such rows aside, name their labels in "
-        f"--unlabelled. {_AS_CLASSES}",
-    )
-    variety = f"{counts.sum():,} rows hold {len(names):,} different labels ({some(texts, 3)})"
-    require(
-        not _are_measurements(texts, counts),
-        f"The labels look like measurements, and numbers cannot be predicted yet: {variety}. "
-        f"Group them into ranges, or name another --label-column. {_AS_CLASSES}",
-    )
-    require(
-        len(names) <= max(counts.sum() / 2, 10),
-        f"{variety}. If these are ids or texts, name the right --label-column. {_AS_CLASSES}",
-    )
+    if not options.target and len(names) > max(counts.sum() / 2, 10):
+        raise NotClasses(
+            f"{variety}. If these are ids or texts, name the right --label-column. {_AS_CLASSES}"
+        )
 
 
 def warn_of_small_classes(
