@@ -59,6 +59,20 @@ def write_table(rows):
     frame.assign(label=redrawn(clean, random)).to_csv("data.csv", index=False)
 
 
+def write_tags(rows, tags):
+    """A row has two tags on average, each along a direction among 40 numbers. Some are lost."""
+    import pandas as pd
+
+    random, names = np.random.default_rng(0), np.array([f"t{k}" for k in range(tags)])
+    x = random.normal(size=(rows, 40))
+    scores = x @ random.normal(size=(40, tags))
+    given = (scores > np.quantile(scores, 1 - 2 / tags)) & (
+        random.random(scores.shape) > NOISE_RATE
+    )
+    frame = pd.DataFrame(x.round(4)).add_prefix("x")
+    frame.assign(label=[";".join(names[row]) for row in given]).to_csv("data.csv", index=False)
+
+
 def write_model(rows):
     """A default run on 3,000 rows of that table, and so many new rows."""
     import pandas as pd
@@ -302,6 +316,16 @@ MEASUREMENTS = {
     "classes": Measurement(train_classes, (400, 4_000)),
     "audit-table": Measurement(
         sgn("audit --data data.csv --run-dir run"), (3_000, 30_000), write_table
+    ),
+    "audit-tag-rows": Measurement(
+        sgn("audit --data data.csv --target tags --run-dir run"),
+        (5_000, 50_000),
+        functools.partial(write_tags, tags=30),
+    ),
+    "audit-tags": Measurement(
+        sgn("audit --data data.csv --target tags --run-dir run"),
+        (30, 300),
+        functools.partial(write_tags, 5_000),
     ),
     "audit-given": Measurement(audit_given, (3_000, 10**6), write_probabilities),
     "audit-given-command": Measurement(
