@@ -189,7 +189,10 @@ def _labelled(
             if options.target or not (options.asks and others) or options.reading.is_judged:
                 raise
             warnings.clear()
-            source = read(replace(options, target=others[0]))  # readers treat them all alike
+            try:
+                source = read(replace(options, target=others[0]))  # readers treat them all alike
+            except SgnError:
+                raise doubt from None
             plain = [n for n in others if target_class(n).is_plain(source.train.labels, options)]
             if len(plain) != 1:
                 raise doubt

@@ -12,6 +12,7 @@ CLASS = "class"
 # By the name that `--target` takes and a run stores.
 TARGETS: PartTable = {
     CLASS: "sgn_tf.targets.classes.target:Classes",
+    "tags": "sgn_tf.targets.tags.target:Tags",
 }
 
 

@@ -266,6 +266,8 @@ class Rows:
     groups: np.ndarray | None
     is_tabular: bool  # whether each feature is a measurement of its own, as trees need
     seed: int
+    # What `learn` gave for the first of these rows, if it has run. A slow learner may be kept.
+    earlier: Mapping[str, Learned] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -329,11 +331,18 @@ class SlotTarget(Target):
         """Quick models by name, which has no slash. Their scores are [N, any width]."""
 
     def learned(
-        self, x: Matrix, labels: np.ndarray, groups: np.ndarray | None, is_tabular: bool, seed: int
+        self,
+        x: Matrix,
+        labels: np.ndarray,
+        groups: np.ndarray | None,
+        is_tabular: bool,
+        seed: int,
+        earlier: Mapping[str, Learned] | None = None,
     ) -> dict[str, Learned]:
         """`learn`, where any rows can be held out."""
         folds = deal_folds(self.strata(labels), FOLDS, seed, groups)
-        return self.learn(Rows(x, labels, folds, groups, is_tabular, seed)) if folds.any() else {}
+        rows = Rows(x, labels, folds, groups, is_tabular, seed, earlier or {})
+        return self.learn(rows) if folds.any() else {}
 
     def teach(self, scores: Arrays, labels: np.ndarray) -> Any:
         """`EpochContext.held_out`, from the learners' held-out scores of the training rows."""

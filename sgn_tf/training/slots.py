@@ -86,4 +86,5 @@ class SlotFinisher:
             np.concatenate(groups) if groups else None,
             self._plan.architecture.encoder.tabular,
             self._plan.training.seed,
+            self._taught,
         )

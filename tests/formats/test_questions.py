@@ -89,7 +89,7 @@ def test_a_mark_for_no_label_is_asked_about(load, mark):
     ("labels", "cause"),
     [
         *((["rust", "scab", both] * 8, "several labels") for both in ("rust scab", "scab#rust")),
-        (["['a', 'b']", "['b', 'c']", "['a', 'c']"] * 8, "several labels"),
+        (["['a', 'b']", "['b', 'c']"] * 2 + ["['a']", "['c']"] * 10, "several labels"),
         (["1,1,2", "0,0,0", "2,2,2"] * 8, "several labels"),
         (np.random.default_rng(0).integers(300, 9000, 200), "measurements"),
         (np.arange(600) % 60 + 18, "measurements"),

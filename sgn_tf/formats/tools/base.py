@@ -56,6 +56,10 @@ class Tool:
         """Each line's class or list of classes. What the tool rejected is None."""
         return self.sheet.frame[name]
 
+    def are_answered(self) -> Iterable[bool]:
+        """Whether someone submitted each line, so that a blank is an answer without tags."""
+        return [False] * len(self.sheet.frame)
+
     def relabelled(self, line: int, name: str, label: Any) -> dict[str, Any]:
         """The stored cells that make `label` an accepted answer."""
         return {name: label}
@@ -77,7 +81,8 @@ class Tool:
         if options.vote_columns or options.labels is not None:
             return sheet
         label = sheet.implied["label_column"] = self.label_column(answers)
-        sheet.frame[label] = pd.Series(map(self._one_class, self.labels(label)), dtype=TEXT)
+        cells = self.labels(label) if options.takes_classes else self._with_no_tags(label)
+        sheet.frame[label] = pd.Series(map(self._one_class, cells), dtype=TEXT)
         sheet.listed = None if options.takes_classes else label
         if (item and sheet.frame[item].duplicated().any()) or sheet.gold is not None:
             for who in self.columns(self.annotator)[:1]:
@@ -121,6 +126,13 @@ class Tool:
             for name, value in self.relabelled(line, edits.label, label).items():
                 cells.setdefault(name, {})[line] = value
         save(self.stored, replace(edits, cells=cells))
+
+    def _with_no_tags(self, name: str) -> list[Any]:
+        cells = list(self.labels(name))
+        if self.options.target != "tags" and not any(is_list(c) and len(c) > 1 for c in cells):
+            return cells
+        pairs = zip(cells, self.are_answered(), strict=True)
+        return [[] if is_answered and not self._one_class(c) else c for c, is_answered in pairs]
 
     def _one_class(self, cell: Any) -> str:
         if not pd.api.types.is_list_like(cell):

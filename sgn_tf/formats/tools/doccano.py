@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from sgn_tf._util.progress import log
+from sgn_tf.data.cell_text import as_text
+from sgn_tf.data.labels import is_list
 from sgn_tf.formats.tools.base import Tool, objects
 
 
@@ -26,7 +29,19 @@ class Doccano(Tool):
         cells = self.sheet.frame[name]
         return (c.split("#") if isinstance(c, str) and all(c.split("#")) else c for c in cells)
 
+    def are_answered(self) -> Iterable[bool]:
+        """An export does not say which documents anyone has seen."""
+        bare = as_text(self.sheet.frame[self.sheet.implied["label_column"]]).isin(["", "[]"]).sum()
+        if bare and self.options.asks and "[]" not in self.options.unlabelled:
+            log.warning(
+                f"{bare:,} documents count as having no tags. If nobody has labelled them, give "
+                "--unlabelled '[]'."
+            )
+        return [True] * len(self.sheet.frame)
+
     def relabelled(self, line: int, name: str, label: Any) -> dict[str, Any]:
+        if isinstance(label, list) and not any(map(is_list, self.stored.frame.get(name, [[]]))):
+            return {name: "#".join(map(str, label))}
         if not self._has_votes():
             return {name: label}
         first = (objects(self.stored.frame["annotations"].iloc[line]) or [{"user": None}])[0]

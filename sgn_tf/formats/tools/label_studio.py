@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -151,6 +152,18 @@ class LabelStudio(Tool):
             self._values[", ".join(classes)] = {kind: value[kind]}
             yield classes
 
+    def are_answered(self) -> Iterable[bool]:
+        if self._tasks:
+            return self._tasks.are_answered()
+        return self.sheet.texts(self.sheet.column("annotation_id", "column")) != ""
+
+    def relabelled(self, line: int, name: str, label: Any) -> dict[str, Any]:
+        """A flat export writes a single choice bare, and several as an object."""
+        if isinstance(label, list):
+            is_bare = len(label) < 2 and "choices" in self._value(label)
+            label = "".join(map(str, label)) if is_bare else json.dumps(self._value(label))
+        return {name: label}
+
     def write(self, edits: Edits, output: Path, save: Save) -> None:
         if output.suffix.lower() in (".csv", ".tsv"):
             # A flat export keeps its cells. A flat copy of tasks has plain classes.
@@ -163,7 +176,8 @@ class LabelStudio(Tool):
     def _value(self, label: Any) -> dict[str, Any]:
         if isinstance(label, list):
             kind = next((kind for value in self._values.values() for kind in value), "choices")
-            return {kind: [tag.split("/") for tag in label] if kind == "taxonomy" else label}
+            tags = list(map(str, label))
+            return {kind: [tag.split("/") for tag in tags] if kind == "taxonomy" else tags}
         if not self.options.takes_classes and (kinds := {"rating", "number"} & self._kinds):
             return {kinds.pop(): label}
         is_taxonomy = any("taxonomy" in value for value in self._values.values())

@@ -69,6 +69,9 @@ class Tasks:
         answers = {name: typed_column([line.get(name) for line in lines]) for name in names}
         self.lines = tasks.reset_index(drop=True).assign(**answers)
 
+    def are_answered(self) -> list[bool]:
+        return [bool(annotation) for _, annotation in self._places]
+
     def edited(self, edits: Edits, value: Value) -> Edits:
         """The same edits for the stored tasks."""
         name, key, frame = edits.label, _key(self._frame), self._frame
