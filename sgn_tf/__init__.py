@@ -13,17 +13,20 @@ if TYPE_CHECKING:
     from sgn_tf.auditing.result import LabelAudit
     from sgn_tf.classifier import Classifier
     from sgn_tf.data.dataset import Dataset
-    from sgn_tf.estimator import SGNClassifier
+    from sgn_tf.estimator import SGNClassifier, SGNRegressor
     from sgn_tf.formats.loading import load_dataset
     from sgn_tf.label_audit import audit_labels
     from sgn_tf.label_check import check_labels
+    from sgn_tf.regressor import Regressor
     from sgn_tf.tuning import search
 
 __all__ = [
     "Classifier",
     "Dataset",
     "LabelAudit",
+    "Regressor",
     "SGNClassifier",
+    "SGNRegressor",
     "SgnError",
     "audit_labels",
     "check_labels",
@@ -36,12 +39,14 @@ _WITHOUT_TENSORFLOW = {
     "Dataset": "data.dataset",
     "LabelAudit": "auditing.result",
     "SGNClassifier": "estimator",
+    "SGNRegressor": "estimator",
     "audit_labels": "label_audit",
     "load_dataset": "formats.loading",
 }
 _WITH_TENSORFLOW = {
     "check_labels": "label_check",
     "Classifier": "classifier",
+    "Regressor": "regressor",
     "methods": "methods",
     "search": "tuning",
 }

@@ -1,21 +1,22 @@
-"""`SGNClassifier`: a thin scikit-learn estimator over `Classifier`."""
+"""Thin scikit-learn estimators over `Classifier` and `Regressor`."""
 
 from __future__ import annotations
 
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sgn_tf._util.errors import require
+from sgn_tf._util.lazy import resolved
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.data.cell_text import column_key
 from sgn_tf.data.dataset import Dataset, Examples
@@ -23,27 +24,12 @@ from sgn_tf.formats.loading import read_dataset
 
 if TYPE_CHECKING:
     from sgn_tf.classifier import Classifier
+    from sgn_tf.regressor import Regressor
 
 
-class SGNClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier for partly wrong labels, for scikit-learn's pipelines and searches.
-
-    It takes numeric arrays, DataFrames with any columns, and lists of texts or image paths.
-
-    Args:
-        method: One of `sgn_tf.methods`, or its name.
-        backbone: As in `Classifier`. None suits the data, as it does for the next three.
-        epochs: The length of training.
-        batch_size: The rows in one step.
-        learning_rate: The optimiser's.
-        validation_fraction: The share of each class that is held out, to calibrate by.
-        optimize: What `predict` aims at: "accuracy", "balanced-accuracy" or "f1".
-        random_state: Fixes the split, the weights and the order.
-
-    Attributes:
-        classes_: The labels, in the order of the columns of `predict_proba`.
-        classifier_: The trained `Classifier`. Its classes are positions in `classes_`.
-    """
+class _Estimator(BaseEstimator):
+    _facade: ClassVar[str]  # where the class of the trained model is
+    _attribute: ClassVar[str]  # which holds that model
 
     def __init__(
         self,
@@ -54,7 +40,6 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         batch_size: int | None = None,
         learning_rate: float | None = None,
         validation_fraction: float = 0.1,
-        optimize: str | None = None,
         random_state: Any = 0,
     ) -> None:
         self.method = method
@@ -63,44 +48,7 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.validation_fraction = validation_fraction
-        self.optimize = optimize
         self.random_state = random_state
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row's loss is multiplied by its weight, and a row of weight 0 is left out."""
-        require(y is not None, "SGNClassifier requires y to be passed, but the target y is None.")
-        inputs = self._checked(X, reset=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_classification_targets(y)
-        weights = _checked_weights(sample_weight, len(y))
-        check_consistent_length(inputs, y)
-        used = weights > 0
-        self.classes_, positions = np.unique(y, return_inverse=True)
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        data = read_dataset(
-            inputs[used],
-            positions[used],
-            validation_fraction=self.validation_fraction,
-            seed=seed,
-            as_given=True,
-        )
-        self._train(data if sample_weight is None else _weighted(data, weights[used]), int(seed))
-        return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        found = self.classifier_.predict_proba(self._checked(X, reset=False), same_units=True)
-        probabilities = np.zeros((len(found), len(self.classes_)))
-        probabilities[:, np.array(self.classifier_.class_names)] = found
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
-
-    def predict(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self.classes_[
-            self.classifier_.predict(self._checked(X, reset=False), same_units=True)
-        ]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -108,16 +56,16 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        """TensorFlow's graphs do not pickle, so the run's files stand in for the classifier."""
-        return {name: v for name, v in super().__getstate__().items() if name != "classifier_"}
+        """TensorFlow's graphs do not pickle, so the run's files stand in for the model."""
+        return {name: v for name, v in super().__getstate__().items() if name != self._attribute}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"optimize": None, **state})
+        super().__setstate__(state)
         if "_files" in state:
             with tempfile.TemporaryDirectory() as folder:
                 for name, content in state["_files"].items():
                     Path(folder, name).write_bytes(content)
-                self.classifier_ = _classifier_class().load(folder)
+                setattr(self, self._attribute, self._model_class().load(folder))
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Tables and strings keep their form, since they may have gaps, categories and text."""
@@ -142,23 +90,135 @@ class SGNClassifier(ClassifierMixin, BaseEstimator):
         values = validate_data(self, X, reset=reset, accept_sparse="csr", allow_nd=True)
         return values.toarray() if sparse.issparse(values) else values
 
-    def _train(self, data: Dataset, seed: int) -> None:
-        names = ("epochs", "batch_size", "learning_rate", "optimize")
-        settings = {name: getattr(self, name) for name in names}
-        self.classifier_ = _classifier_class()(self.method, backbone=self.backbone)
+    def _checked_pair(self, X: Any, y: Any, dtype: Any) -> tuple[Any, np.ndarray]:
+        name = type(self).__name__
+        require(y is not None, f"{name} requires y to be passed, but the target y is None.")
+        inputs = self._checked(X, reset=True)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
+        check_consistent_length(inputs, y)
+        return inputs, y
+
+    def _train(self, inputs: Any, labels: np.ndarray, sample_weight: Any, **settings: Any) -> Self:
+        weights, seed = _checked_weights(sample_weight, len(labels)), self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        model, used = self._model_class()(self.method, backbone=self.backbone), weights > 0
+        data = read_dataset(
+            inputs[used],
+            labels[used],
+            validation_fraction=self.validation_fraction,
+            seed=seed,
+            as_given=True,
+            target=model._target,
+        )
+        data = data if sample_weight is None else _weighted(data, weights[used])
+        settings |= {n: getattr(self, n) for n in ("epochs", "batch_size", "learning_rate")}
         from sgn_tf.training.tensorflow.memory import graphs_released
 
         with tempfile.TemporaryDirectory() as folder, graphs_released():
-            self.classifier_.fit(data, run_dir=folder, seed=seed, **settings)
+            model.fit(data, run_dir=folder, seed=int(seed), **settings)
             kept = (path for path in Path(folder).iterdir() if path.is_file())
             self._files = {path.name: path.read_bytes() for path in kept if path.suffix != ".png"}
+        setattr(self, self._attribute, model)
+        return self
+
+    def _model_class(self) -> type[Classifier]:
+        start_tensorflow()
+        return resolved(self._facade)
 
 
-def _classifier_class() -> type[Classifier]:
-    start_tensorflow()
-    from sgn_tf.classifier import Classifier
+class SGNClassifier(ClassifierMixin, _Estimator):
+    """A classifier for partly wrong labels, for scikit-learn's pipelines and searches.
 
-    return Classifier
+    It takes numeric arrays, DataFrames with any columns, and lists of texts or image paths.
+
+    Args:
+        method: One of `sgn_tf.methods`, or its name.
+        backbone: As in `Classifier`. None suits the data, as it does for the next three.
+        epochs: The length of training.
+        batch_size: The rows in one step.
+        learning_rate: The optimiser's.
+        validation_fraction: The share of each class that is held out, to calibrate by.
+        optimize: What `predict` aims at: "accuracy", "balanced-accuracy" or "f1".
+        random_state: Fixes the split, the weights and the order.
+
+    Attributes:
+        classes_: The labels, in the order of the columns of `predict_proba`.
+        classifier_: The trained `Classifier`. Its classes are positions in `classes_`.
+    """
+
+    _facade, _attribute = "sgn_tf.classifier:Classifier", "classifier_"
+    classifier_: Classifier
+
+    def __init__(
+        self,
+        method: Any = "sgn",
+        *,
+        backbone: str | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        validation_fraction: float = 0.1,
+        optimize: str | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            method,
+            backbone=backbone,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            validation_fraction=validation_fraction,
+            random_state=random_state,
+        )
+        self.optimize = optimize
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row's loss is multiplied by its weight, and a row of weight 0 is left out."""
+        inputs, y = self._checked_pair(X, y, None)
+        check_classification_targets(y)
+        self.classes_, positions = np.unique(y, return_inverse=True)
+        return self._train(inputs, positions, sample_weight, optimize=self.optimize)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        found = self.classifier_.predict_proba(self._checked(X, reset=False), same_units=True)
+        probabilities = np.zeros((len(found), len(self.classes_)))
+        probabilities[:, np.array(self.classifier_.class_names)] = found
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classes_[
+            self.classifier_.predict(self._checked(X, reset=False), same_units=True)
+        ]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"optimize": None, **state})
+
+
+class SGNRegressor(RegressorMixin, _Estimator):
+    """`SGNClassifier` for numbers. It has the same inputs and parameters, but for `optimize`.
+
+    Attributes:
+        regressor_: The trained `Regressor`.
+    """
+
+    _facade, _attribute = "sgn_tf.regressor:Regressor", "regressor_"
+    regressor_: Regressor
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row's loss is multiplied by its weight, and a row of weight 0 is left out."""
+        return self._train(*self._checked_pair(X, y, np.float64), sample_weight)
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.regressor_.predict(self._checked(X, reset=False), same_units=True)
+
+    def predict_interval(self, X: Any) -> np.ndarray:
+        """[N, 2]: the ends of each row's 90% interval."""
+        check_is_fitted(self)
+        return self.regressor_.predict_interval(self._checked(X, reset=False), same_units=True)
 
 
 def _is_unnamed_matrix(frame: pd.DataFrame) -> bool:

@@ -13,7 +13,7 @@ from tests.audits import write_images, write_table
 ROOT = Path(__file__).parents[1]
 LAYERS = (
     "cli", "papers", "tuning", "recipe", "estimator", "label_check", "label_audit",
-    "own_model", "classifier",
+    "own_model", "regressor", "classifier",
     "serving", "auditing", "review", "training", "methods", "formats", "kinds", "targets",
     "models", "ops", "noise", "learners", "estimates", "data", "runs", "_util",
 )  # fmt: skip

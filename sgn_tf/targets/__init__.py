@@ -13,6 +13,7 @@ CLASS = "class"
 TARGETS: PartTable = {
     CLASS: "sgn_tf.targets.classes.target:Classes",
     "tags": "sgn_tf.targets.tags.target:Tags",
+    "number": "sgn_tf.targets.numbers.target:Numbers",
 }
 
 

@@ -1,0 +1,1 @@
+"""Numeric targets: their scale, noise model, learners and network."""
