@@ -368,6 +368,11 @@ class SlotTarget(Target):
             outputs: The network's [V, W], for the last V rows. V may be 0.
         """
 
+    def without_network(self, scores: Arrays, mixing: Arrays) -> np.ndarray | None:
+        """The learners' own predictions, if `rule` is to read those. The network's are not held
+        out on the training rows, so they would flatter the model."""
+        return None
+
     @abstractmethod
     def combine(self, outputs: Tensor, scores: Mapping[str, Tensor], mixing: Arrays) -> Tensor:
         """Predictions [B, P] in `keras.ops`, for symbolic tensors and for float32 arrays alike."""

@@ -54,9 +54,10 @@ class SlotFinisher:
             },
         )
         fitted = replace(fitted, blend=blend)
-        unseen = unseen_splits(fitted, dataset) or [dataset.train]
-        predictions = np.concatenate([*map(fitted.held_out_probabilities, unseen)])
-        labels = np.concatenate([split.labels for split in unseen])
+        if not scores or (predictions := target.without_network(scores, mixing)) is None:
+            unseen = unseen_splits(fitted, dataset) or [dataset.train]
+            predictions = np.concatenate([*map(fitted.held_out_probabilities, unseen)])
+            labels = np.concatenate([split.labels for split in unseen])
         metrics = fitted.metrics | dict(
             target.rule(predictions, labels, self._plan.training.optimize)
         )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import expit
 
 from sgn_tf._util.display import short_name
 from sgn_tf._util.errors import SgnError, require, some, unknown_name
@@ -171,7 +172,8 @@ class Tags(SlotTarget):
         return predictions > np.float32(metrics.get("thresholds", 0.5))
 
     def columns(self, predictions: np.ndarray, metrics: Record, full: bool) -> Arrays:
-        return {f"p_{name}": predictions[:, k] for k, name in enumerate(self.names) if full}
+        headers = [f"probability of {n}" if n in ("id", "label") else str(n) for n in self.names]
+        return dict(zip(headers, predictions.T, strict=True)) if full else {}
 
     def reply(self, predictions: Tensor, metrics: Record) -> dict[str, Tensor]:
         from sgn_tf.targets.tags.network import joined_tags
@@ -217,6 +219,9 @@ class Tags(SlotTarget):
 
     def mix(self, scores: Arrays, labels: np.ndarray, outputs: np.ndarray) -> Arrays:
         return fit_mixing(scores, labels, outputs)
+
+    def without_network(self, scores: Arrays, mixing: Arrays) -> np.ndarray:
+        return expit(stacked(scores, mixing))
 
     def combine(self, outputs: Tensor, scores: Mapping[str, Tensor], mixing: Arrays) -> Tensor:
         from sgn_tf.targets.tags.network import probabilities
