@@ -2,6 +2,7 @@
 
 import json
 
+import keras
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -11,8 +12,9 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score, precision_score
 
-from sgn_tf import SgnError, load_dataset
+from sgn_tf import Classifier, SgnError, load_dataset
 from sgn_tf.cli.main import main
+from sgn_tf.models.blend import learner_logits
 from sgn_tf.targets import target_of
 from sgn_tf.targets.base import MODEL
 from sgn_tf.targets.tags.noise import consensus, with_other_tags
@@ -258,3 +260,25 @@ def test_a_corrected_copy_has_its_sources_form(name, tmp_path, monkeypatch):
     }
     if source.stem in written:
         assert written[source.stem] in copy.read_text()
+
+
+def test_the_served_forest_gives_each_tags_trees():
+    x = np.random.default_rng(0).normal(size=(120, 3)).astype(np.float32)
+    labels = np.column_stack([x[:, 0] > 0, x[:, 1] > 2, x[:, 2] > 0.5])
+    target = Tags(names=tuple("abc"))
+    trees = target.learned(x, labels, None, True, 0)["trees"].model
+    assert set(trees.trees) == {0, 2}
+    inputs = keras.Input((3,))
+    served = keras.Model(inputs, learner_logits(inputs, target.arrays_of(trees)))
+    np.testing.assert_allclose(served(x), trees.logits(x), atol=1e-3)
+
+
+def test_the_network_alone_learns_tags_of_which_a_third_are_missing():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1_200, 6)).astype(np.float32)
+    true = x[:, :4] > 0.6
+    given = true & (rng.random(true.shape) > 1 / 3)
+    lists = [np.flatnonzero(row).tolist() for row in given[:900]]
+    model = Classifier().fit(x[:900], lists, epochs=30, learners=False)
+    predicted = np.array([np.isin(range(4), tags) for tags in model.predict(x[900:])])
+    assert f1_score(true[900:], predicted, average="micro") > 0.85
