@@ -146,7 +146,7 @@ def _poll(dataset: Dataset, target: SlotTarget) -> Poll | None:
     if not (parts := voted_parts(dataset)):
         return None
     ballots, found = ballots_of(parts, ()), agreed(target, parts)
-    table, weakest = ranked(ballots, found.accuracies)
+    table, weakest = ranked(ballots, found.accuracies, "Least reliable")
     line = (
         f"Annotators: {len(ballots.names):,} gave {len(ballots.items):,} votes, whose consensus "
         f"is each row's label.{weakest}"

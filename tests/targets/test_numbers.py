@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from sklearn.utils import estimator_checks
 
-from sgn_tf import Regressor, SgnError, SGNRegressor
+from sgn_tf import Regressor, SgnError, SGNRegressor, load_dataset
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.methods.base import Batch
 from sgn_tf.targets.base import MODEL
@@ -67,6 +67,16 @@ def test_labels_are_read_as_typed_and_written_back(cells, values):
 def test_a_refusal_names_its_cause(cells, cause):
     with pytest.raises(SgnError, match=cause):
         read(cells)
+
+
+@pytest.mark.parametrize("form", ["1 {:03d},50 €", "{}.37"])
+def test_prices_that_recur_are_no_classes_even_with_a_word_among_them(form):
+    prices = [form.format(n % 30 * 7) for n in range(120)]
+    table = pd.DataFrame({"size": np.arange(120) % 11 / 2, "label": prices})
+    assert load_dataset(table).train.labels.dtype == float
+    table.loc[3, "label"] = "on request"
+    with pytest.raises(SgnError, match="1 of 120 is not: 'on request'"):
+        load_dataset(table)
 
 
 def test_later_labels_keep_the_unit_and_blanks_are_no_labels():

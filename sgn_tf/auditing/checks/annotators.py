@@ -45,7 +45,9 @@ def poll(dataset: Dataset, probabilities: np.ndarray | None) -> Poll | None:
     )
 
 
-def ranked(ballots: Ballots, accuracies: np.ndarray) -> tuple[dict[str, list], str]:
+def ranked(
+    ballots: Ballots, accuracies: np.ndarray, title: str = "Least often right"
+) -> tuple[dict[str, list], str]:
     """`annotators.csv`, and any sentence on the weakest."""
     order, votes = np.argsort(accuracies, kind="stable"), np.bincount(ballots.annotators)
     table: dict[str, list] = {
@@ -59,4 +61,4 @@ def ranked(ballots: Ballots, accuracies: np.ndarray) -> tuple[dict[str, list], s
         if count >= _FEWEST_VOTES_TO_NAME
     ]
     named = some(weakest[: min(3, len(weakest) // 2)])
-    return table, f" Least often right: {named}." if named else ""
+    return table, f" {title}: {named}." if named else ""

@@ -124,8 +124,12 @@ def _joined(texts: Sequence[str]) -> list[str]:
 def _are_measurements(texts: Sequence[str], counts: np.ndarray) -> bool:
     """Many numbers are classes if they count from 0 or 1, or are codes that each recur."""
     bare = [re.sub(r"^[$€£¥₹]\s*|\s*[%$€£¥₹]$", "", text) for text in texts]
-    if bare != texts and len(texts) > _FEW_NUMBERS:
-        return all(re.fullmatch(r"-?\d[\d.,]*", text) for text in bare)
+    is_number = np.array([bool(re.fullmatch(r"-?\d[\d.,\s'’]*", text)) for text in bare])
+    # A few words, such as "on request", do not make classes of prices.
+    if is_number.sum() > max(_FEW_NUMBERS, 0.9 * len(texts)):
+        if any(compress(map(str.__ne__, bare, texts), is_number)):
+            return True
+        texts, counts = list(compress(texts, is_number)), counts[is_number]
     if not all(NUMBER.fullmatch(text) and not re.match("0[0-9]", text) for text in texts):
         return False
     numbers = np.array(list(map(_number, texts)))
