@@ -73,6 +73,17 @@ def write_tags(rows, tags):
     frame.assign(label=[";".join(names[row]) for row in given]).to_csv("data.csv", index=False)
 
 
+def write_prices(rows):
+    """That table's features, with skewed prices of which a tenth are swapped."""
+    import pandas as pd
+
+    write_table(rows)
+    table, random = pd.read_csv("data.csv"), np.random.default_rng(1)
+    logs = 6 + table.x0 / 2 + np.tanh(table.x1 * table.x2) / 2 + random.normal(0, 0.1, rows)
+    logs = np.where(random.random(rows) < 0.1, random.permutation(logs), logs)
+    table.assign(label=np.exp(logs).round(2)).to_csv("data.csv", index=False)
+
+
 def write_model(rows):
     """A default run on 3,000 rows of that table, and so many new rows."""
     import pandas as pd
@@ -326,6 +337,9 @@ MEASUREMENTS = {
         sgn("audit --data data.csv --target tags --run-dir run"),
         (30, 300),
         functools.partial(write_tags, 5_000),
+    ),
+    "audit-numbers": Measurement(
+        sgn("audit --data data.csv --run-dir run"), (5_000, 50_000), write_prices
     ),
     "audit-given": Measurement(audit_given, (3_000, 10**6), write_probabilities),
     "audit-given-command": Measurement(

@@ -54,6 +54,7 @@ class Target(ABC):
     gives_logits: ClassVar[bool] = False  # whether predictions are the softmax of `served`
     # Whether labels are values, so that a reviewer or an audit may give one that no row has.
     is_open: ClassVar[bool] = True
+    has_rule: ClassVar[bool] = True  # whether `--optimize` has anything to choose
     title: ClassVar[str] = "Labels:"  # in `inspect`
     # Where the steps are that finish a run and that judge labels.
     finisher: ClassVar[str]

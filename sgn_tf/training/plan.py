@@ -49,6 +49,10 @@ class Plan:
             ("examples_per_class", training.examples_per_class),
         ):
             require(not (is_used and target.is_open), f"{name} is defined only for classes.")
+        require(
+            target.has_rule or not training.optimize,
+            f"--optimize is not defined for --target {target.name}.",
+        )
         architecture = Architecture.choose(request.model, dataset)
         training = replace(training, learners=_has_learners(request, architecture, dataset))
         is_teachable = _suits_learners(request, architecture, dataset)

@@ -8,6 +8,7 @@ from scipy.stats import norm
 
 from sgn_tf.targets.base import Arrays
 from sgn_tf.targets.numbers.learning import SPREAD, Judged, judge
+from sgn_tf.targets.numbers.noise import log_student
 from sgn_tf.targets.numbers.scale import Scale
 
 _TAILS = np.array([0.05, 0.95])
@@ -52,10 +53,10 @@ def interval_ends(found: Judged) -> np.ndarray:
 
 def _network_share(found: Judged, z: np.ndarray, network: np.ndarray) -> float:
     """Its posterior mean, by the validation labels."""
-    last, freedom = slice(len(z) - len(network), None), found.model.freedom
+    last = slice(len(z) - len(network), None)
     centres = np.outer(_SHARES, network) + np.outer(1 - _SHARES, found.centre[last])
-    squares = np.square((z[last] - centres) / found.belief.spread[last])
-    logs = -(freedom + 1) / 2 * np.log1p(squares / freedom) @ (1 - found.belief.wrong[last])
+    misses, trust = (z[last] - centres) / found.belief.spread[last], 1 - found.belief.wrong[last]
+    logs = log_student(misses) @ trust
     share = float(softmax(logs) @ _SHARES) if len(network) >= _FEWEST_ROWS else 0
     return share if share >= _LEAST_SHARE else 0.0
 

@@ -17,7 +17,8 @@ from sgn_tf.targets.numbers.scale import FURTHEST, Scale
 _SLIPS = np.array([10, 100, 1000, 0.1, 0.01, 0.001])
 # Labels closer than this, on the scale, are not told apart.
 _FINEST = 0.1
-_HEAVIEST_TAILS, _LIGHTEST_TAILS = 3.0, 30.0
+# Student's ν. Fitted, it grows until the hard rows of a small table pass for unrelated labels.
+FREEDOM = 4
 # Between these shares of unrelated labels, the fault passes from the labels to the predictions.
 _CREDIBLE = (0.4, 0.6)
 # Of labels paired with predictions at random, the share that count as far apart.
@@ -52,7 +53,6 @@ class NoiseModel:
     scale: Scale
     step: float  # between the values that labels take, such as stars
     spread_weights: np.ndarray  # see `spread_of`
-    freedom: float  # ν
     unrelated: float  # a
     slipped: float  # b
     credence: float = 1.0  # the share of the seemingly unrelated labels that are wrong
@@ -75,17 +75,16 @@ class NoiseModel:
         prior = np.array([0, 0, 0, 1] if is_calibrated else [usual, 0, 0, *[0] * hints.shape[1]])
 
         def model(values: np.ndarray) -> NoiseModel:
-            return cls(scale, step, values[3:], 1 / values[0], *np.exp(values[1:3]).tolist())
+            return cls(scale, step, values[2:], *np.exp(values[:2]).tolist())
 
         def loss(values: np.ndarray) -> float:
             total = np.log(model(values)._joint(readings, centre, hints)[0].sum(axis=1)).sum()
             # A normal prior keeps the spread of a few rows level.
-            penalty = np.square(values[3:] - prior).sum() / 2 / (0.2 if is_calibrated else 1) ** 2
+            penalty = np.square(values[2:] - prior).sum() / 2 / (0.2 if is_calibrated else 1) ** 2
             return (penalty - total) / len(some)
 
-        bounds = [(1 / _LIGHTEST_TAILS, 1 / _HEAVIEST_TAILS), (-9, np.log(0.7)), (-9, np.log(0.2))]
-        bounds += [(-10, 5)] * len(prior)
-        found = model(minimize(loss, [0.2, -3, -5, *prior], bounds=bounds, tol=1e-7).x)
+        bounds = [(-9, np.log(0.7)), (-9, np.log(0.2)), *[(-10, 5)] * len(prior)]
+        found = model(minimize(loss, [-3, -5, *prior], bounds=bounds, tol=1e-7).x)
         # m fits any labels, so it also takes up right ones that are skewed, or have two peaks.
         credence = min(most / found.unrelated, np.interp(found.unrelated, _CREDIBLE, (1, 0)))
         return replace(found, credence=float(credence))
@@ -98,7 +97,7 @@ class NoiseModel:
         restored = labels / np.append(_SLIPS, [np.nan, np.nan])[joint[:, 1:].argmax(axis=1)]
         truth = np.where(np.isnan(restored), centre, self.scale.bounded(restored))
         misses, wrong = (readings.z[:, 0] - centre) / spread, joint[:, 1:].sum(axis=1).clip(max=1)
-        gains = wrong * stdtr(self.freedom, np.abs(readings.z[:, 0] - truth) / spread / 2)
+        gains = wrong * stdtr(FREEDOM, np.abs(readings.z[:, 0] - truth) / spread / 2)
         wrong += (1 - wrong) * _DOUBT_OF_FAR_LABELS * misses**2 / (misses**2 + 25)
         return Belief(wrong, truth, gains, restored, spread, misses)
 
@@ -107,13 +106,18 @@ class NoiseModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The label's density [N, 9] as right, under each slip, as wild and as unrelated, and σ."""
         spread = spread_of(centre, list(hints.T), self.spread_weights, self.step)[:, None]
-        squares, freedom = np.square((readings.z - centre[:, None]) / spread), self.freedom
-        logs = -(freedom + 1) / 2 * np.log1p(squares / freedom) - betaln(0.5, freedom / 2)
+        logs = log_student((readings.z - centre[:, None]) / spread)
         each = self.slipped / (len(_SLIPS) + 1)
         shares = [1 - self.unrelated - self.slipped, *[each] * len(_SLIPS)]
-        near = np.exp(logs) / (spread * freedom**0.5) * readings.stretch * shares
+        near = np.exp(logs) / spread * readings.stretch * shares
         others = each * readings.wild, self.unrelated * readings.common
         return np.column_stack([near, *others]), spread[:, 0]
+
+
+def log_student(misses: np.ndarray) -> np.ndarray:
+    """As SciPy's `t.logpdf`, whose checks take longer than its sums."""
+    constant = betaln(0.5, FREEDOM / 2) + np.log(FREEDOM) / 2
+    return -(FREEDOM + 1) / 2 * np.log1p(np.square(misses) / FREEDOM) - constant
 
 
 def spread_of(centre: Any, hints: Sequence[Any], weights: Any, step: float, xp: Any = np) -> Any:

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from sgn_tf.targets.base import Agreed
+from sgn_tf.targets.numbers.noise import FREEDOM
 from sgn_tf.targets.numbers.scale import Scale
 
-_ROUNDS, _FREEDOM = 20, 4
+_ROUNDS = 20
 # Each rater starts with so many ratings' worth of no bias and the usual variance.
 _PRIOR_RATINGS = 5
 
@@ -34,7 +35,7 @@ def consensus(
         squares = np.square(z - bias[raters] - values[items]) + doubt[items]
         sums = np.bincount(raters, shared * weights * squares)
         variances = (sums + _PRIOR_RATINGS * sums.sum() / max(shared.sum(), 1)) / sizes + 1e-6
-        weights = (_FREEDOM + 1) / (_FREEDOM + squares / variances[raters])
+        weights = (FREEDOM + 1) / (FREEDOM + squares / variances[raters])
         doubt = 1 / np.bincount(items, precisions := weights / variances[raters])
         values = doubt * np.bincount(items, precisions * (z - bias[raters]))
     labels = np.zeros(count)

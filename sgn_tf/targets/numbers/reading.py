@@ -92,6 +92,7 @@ def parsed(cells: np.ndarray, spelling: Spelling) -> np.ndarray:
 
 def _require_numbers(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
     stray = cells[~(np.abs(values) < _LARGEST)].tolist()
+    require(not stray or len(cells) > 1, f"The label {some(map(repr, stray))} is not a number.")
     require(
         not stray,
         f"The labels should be numbers, but {len(stray):,} of {len(cells):,} "

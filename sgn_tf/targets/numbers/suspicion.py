@@ -47,7 +47,6 @@ def suspect(scores: Arrays, labels: np.ndarray, verified: np.ndarray, scale: Sca
             "weights": found.weights,
             "unrelated": model.unrelated * model.credence,
             "slipped": model.slipped,
-            "degrees_of_freedom": model.freedom,
         },
         columns={"low": low, "high": high},
     )

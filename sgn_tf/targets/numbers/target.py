@@ -31,6 +31,7 @@ class Numbers(SlotTarget):
     goal = ("mae", False)
     methods: ClassVar = {"sgn": "sgn_tf.targets.numbers.network:NumberSGN"}
     served_as = "predictions"
+    has_rule = False
 
     spelling: str = NUMBER  # a `Spelling`
     knee: float = 0.0  # these three are a `Scale`
@@ -80,8 +81,10 @@ class Numbers(SlotTarget):
         if kind != DECIMAL_COMMA and not unit and not currency:
             return label
         digits = np.format_float_positional(float(label), trim="-")
-        digits = digits.replace(".", ",") if kind == DECIMAL_COMMA else digits
-        return f"{currency.upper()}{digits}{unit if unit in '%' else ' ' + unit}"
+        sign, unit = currency.upper(), unit if unit in "%" else f" {unit}"
+        if kind == DECIMAL_COMMA:
+            return f"{digits.replace('.', ',')}{unit} {sign}".strip()
+        return sign + digits + unit
 
     def strata(self, labels: np.ndarray) -> np.ndarray:
         count = int(np.clip(len(labels) // _ROWS_IN_STRATUM, 1, _STRATA))
