@@ -81,6 +81,7 @@ class SGN(Method):
         check_number("SGN.temperature", self.temperature, 0, above=True)
         check_number("SGN.mixup", self.mixup, 0)
         check_choice("SGN.likelihood", self.likelihood, LIKELIHOODS)
+        require(self.first_shift in (None, True, False), "SGN.first_shift must be True or False.")
         require(
             not (self.first_shift and self.trust_interval),
             "SGN.first_shift and SGN.trust_interval both choose the labels to doubt. Give one.",
@@ -149,8 +150,9 @@ class SGN(Method):
         """The target t of Eq. 1, and the teacher's shift Δ = t − μ̄ of Eq. 7, phased in."""
         inputs, smoothed = batch.inputs, smooth(batch.targets, self.smoothing)
         # In the paper, every label is doubted and the teacher makes the only shift.
-        doubt = ctx.rows.get("doubt", ops.ones_like(smoothed[:, :1]))
-        first = ctx.rows.get("shift", ops.zeros_like(doubt)) * self.temperature
+        has_doubts = self.first_shift or self.trust_interval
+        doubt = ctx.rows["doubt"] if has_doubts else ops.ones_like(smoothed[:, :1])
+        first = self.temperature * ctx.rows["shift"] if self.first_shift else ops.zeros_like(doubt)
         if batch.verified is not None:
             doubt, first = (values * (1 - batch.verified[:, None]) for values in (doubt, first))
         if self.mixup:
