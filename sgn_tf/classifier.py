@@ -175,6 +175,10 @@ class Classifier:
         `options` are as in `sgn predict`. Of a `Dataset`, these are the training and validation
         rows, in the order of their source.
         """
+        require(
+            self._served.target.served_as == "probabilities",
+            "This model predicts numbers, which have no probabilities. Use predict.",
+        )
         return self._predictions(inputs, **options)
 
     def _predictions(self, inputs: Any, **options: Any) -> np.ndarray:

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sgn_tf._util.errors import require
@@ -20,6 +21,7 @@ from sgn_tf._util.lazy import resolved
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.data.cell_text import column_key
 from sgn_tf.data.dataset import Dataset, Examples
+from sgn_tf.data.labels import as_cells
 from sgn_tf.formats.loading import read_dataset
 
 if TYPE_CHECKING:
@@ -98,7 +100,14 @@ class _Estimator(BaseEstimator):
         check_consistent_length(inputs, y)
         return inputs, y
 
-    def _train(self, inputs: Any, labels: np.ndarray, sample_weight: Any, **settings: Any) -> Self:
+    def _train(
+        self,
+        inputs: Any,
+        labels: np.ndarray,
+        sample_weight: Any,
+        target: str | None = None,
+        **settings: Any,
+    ) -> Self:
         weights, seed = _checked_weights(sample_weight, len(labels)), self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
@@ -109,7 +118,7 @@ class _Estimator(BaseEstimator):
             validation_fraction=self.validation_fraction,
             seed=seed,
             as_given=True,
-            target=model._target,
+            target=target or model._target,
         )
         data = data if sample_weight is None else _weighted(data, weights[used])
         settings |= {n: getattr(self, n) for n in ("epochs", "batch_size", "learning_rate")}
@@ -130,7 +139,8 @@ class _Estimator(BaseEstimator):
 class SGNClassifier(ClassifierMixin, _Estimator):
     """A classifier for partly wrong labels, for scikit-learn's pipelines and searches.
 
-    It takes numeric arrays, DataFrames with any columns, and lists of texts or image paths.
+    It takes numeric arrays, DataFrames with any columns, and lists of texts or image paths. For
+    tags, `y` and the predictions have a column of 0 and 1 for each.
 
     Args:
         method: One of `sgn_tf.methods`, or its name.
@@ -149,6 +159,7 @@ class SGNClassifier(ClassifierMixin, _Estimator):
 
     _facade, _attribute = "sgn_tf.classifier:Classifier", "classifier_"
     classifier_: Classifier
+    _has_tags = False
 
     def __init__(
         self,
@@ -175,6 +186,13 @@ class SGNClassifier(ClassifierMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row's loss is multiplied by its weight, and a row of weight 0 is left out."""
+        self._has_tags = y is not None and is_multilabel(y)
+        if self._has_tags:
+            inputs, y = self._checked(X, reset=True), check_array(y, accept_sparse=True)
+            check_consistent_length(inputs, y)
+            require(y.min() >= 0 and y.max() <= 1, "The columns of y must hold 0 and 1.")
+            self.classes_ = np.arange(y.shape[1])
+            return self._train(inputs, as_cells(y), sample_weight, "tags", optimize=self.optimize)
         inputs, y = self._checked_pair(X, y, None)
         check_classification_targets(y)
         self.classes_, positions = np.unique(y, return_inverse=True)
@@ -185,13 +203,19 @@ class SGNClassifier(ClassifierMixin, _Estimator):
         found = self.classifier_.predict_proba(self._checked(X, reset=False), same_units=True)
         probabilities = np.zeros((len(found), len(self.classes_)))
         probabilities[:, np.array(self.classifier_.class_names)] = found
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
+        return probabilities / (1 if self._has_tags else probabilities.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.classes_[
-            self.classifier_.predict(self._checked(X, reset=False), same_units=True)
-        ]
+        found = self.classifier_.predict(self._checked(X, reset=False), same_units=True)
+        if self._has_tags:
+            return MultiLabelBinarizer(classes=self.classes_).fit_transform(found)
+        return self.classes_[found]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"optimize": None, **state})

@@ -7,10 +7,12 @@ import hashlib
 from typing import Any
 
 from sgn_tf._util.commands import command_line
+from sgn_tf._util.display import figure_name
 from sgn_tf._util.errors import require
 from sgn_tf._util.validation import check_number
 from sgn_tf.cli.flags import add_training_flags, read_job
 from sgn_tf.runs.searches import ALGORITHMS, MOST_TRIALS, SearchDirectory
+from sgn_tf.targets import target_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,10 +48,14 @@ def run(arguments: argparse.Namespace) -> None:
     best, directory = result.best, SearchDirectory(path)
     rows = len(dataset.validation or ())
     test = "" if best.test_accuracy is None else f"; test accuracy {best.test_accuracy:.4f}"
+    goal, is_gain = target_of(dataset).goal
+    meaning = (
+        "" if goal == "accuracy" else f" ({'' if is_gain else 'minus the '}{figure_name(goal)})"
+    )
     command = functools.partial(command_line, plugins=recipe.plugins)
     print(
         f"\nBest of {len(result.trials)} trials: {describe(best.settings)}\n"
-        f"Score {best.score:.4f} on {rows:,} given validation labels{test}\n"
+        f"Score {best.score:.4f}{meaning} on {rows:,} given validation labels{test}\n"
         f"Trials:      {directory.table}, {directory.picture}\n"
         f"Train again: {command('train', '--config', directory.best_config)}\n"
         f"Export:      {command('export', directory.path)}"

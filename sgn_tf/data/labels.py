@@ -29,7 +29,8 @@ _TRUTHS = dict.fromkeys((*TRUE, "1"), "1") | dict.fromkeys((*FALSE, "0"), "0")
 MOST_CLASSES = 10_000
 NO_SPANS = (
     "These labels belong to tokens, spans or boxes, which cannot be learned or audited. A row "
-    "needs one class, one number or a set of tags: give each token or box a row of its own."
+    "needs one class, one number or a set of tags: give each token or box a row of its own. "
+    "If the lists hold several people's votes, give --vote-columns."
 )
 
 
@@ -67,11 +68,11 @@ def as_cells(values: Any, name: str = "labels") -> np.ndarray:
     if isinstance(values, str) or not any(map(is_list, rows)):
         return as_labels(values, name)
     lists = [list(row) for row in rows if is_list(row)]
+    parts = [part for row in lists for part in row]
+    require(not any(isinstance(part, dict) or is_list(part) for part in parts), NO_SPANS)
     width, *others = set(map(len, lists))
     if width == 1 and not others and not any(isinstance(row[0], str) for row in lists):
         return np.array([next(iter(row)) if is_list(row) else row for row in rows], object)
-    parts = [part for row in lists for part in row]
-    require(not any(isinstance(part, dict) or is_list(part) for part in parts), NO_SPANS)
     # Two whole numbers could as well be the numbers of two tags, but not twice the same one.
     is_flags = width > 1 and not others and set(parts) <= {0, 1}
     require(

@@ -64,6 +64,7 @@ class ReadOptions:
     skip_totals: bool = False  # when predicting
     needs_id: bool = False  # when predicting, if the user named the column and not the model
     keeps_spaces: bool = False  # after a separator, for a corrected copy
+    probes: bool = False  # only the labels are wanted, to find their target
     needs_features: bool = True  # without, a sheet of labels alone gives row numbers as inputs
     reading: Reading = field(default_factory=Reading)  # what a stored run decided
     as_given: bool = False  # scikit-learn's convention: every label a class, every column a feature
@@ -82,7 +83,7 @@ class ReadOptions:
     @property
     def takes_classes(self) -> bool:
         """Whether a reader must give one plain value a row. If not, it leaves lists as they are."""
-        return self.target in (None, "class")
+        return self.target in (None, "class") and not self.probes
 
     def __post_init__(self) -> None:
         if self.target is None and (self.reading.target or self.tag_columns):

@@ -14,6 +14,7 @@ from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Dataset, Examples, Skipped, Source
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.data.labels import (
+    NO_SPANS,
     NotClasses,
     unmasked,
 )
@@ -94,7 +95,7 @@ def _dataset(
         options = replace(options, target=target.name)
     train, validation, test = source.train, source.validation, source.test
     if options.asks and needs_features:
-        train.inputs.ask_about_leaks(target.coded([train.labels])[1][0], options.number_columns)
+        train.inputs.ask_about_leaks(target.strata(train.labels), options.number_columns)
     if options.noise is not None:
         train = _with_noise(train, target, options, "labels")
         validation = validation and _with_noise(validation, target, options, "validation labels")
@@ -169,7 +170,7 @@ def _joined(data: Any, labels: Any, test_data: Any, options: ReadOptions) -> Sou
     is_pair = isinstance(data, tuple) and len(data) == 2
     data, labels = (data[0], unmasked(data[1])) if is_pair else data, unmasked(labels)
     source = read_source(data, labels, options)
-    if test_data is None:
+    if test_data is None or options.probes:
         return source
     testing = replace(options, purpose="testing", schema=source.train.inputs.schema)
     other = read_source(test_data, None, testing)
@@ -185,19 +186,26 @@ def _labelled(
         try:
             return target_class(options.target or CLASS).read(read(options), options, is_file)
         except NotClasses as doubt:
-            others = [name for name in TARGETS if name != CLASS]
-            if options.target or not (options.asks and others) or options.reading.is_judged:
+            if options.target or not options.asks or options.reading.is_judged:
                 raise
+            name = _plain_target(read, options, doubt)
             warnings.clear()
-            try:
-                source = read(replace(options, target=others[0]))  # readers treat them all alike
-            except SgnError:
-                raise doubt from None
-            plain = [n for n in others if target_class(n).is_plain(source.train.labels, options)]
-            if len(plain) != 1:
-                raise doubt
-    log.info(f"The labels are read as --target {plain[0]}.")
-    return target_class(plain[0]).read(source, replace(options, target=plain[0]), is_file)
+    log.info(f"The labels are read as --target {name}.")
+    options = replace(options, target=name)
+    return target_class(name).read(read(options), options, is_file)
+
+
+def _plain_target(
+    read: Callable[[ReadOptions], Source], options: ReadOptions, doubt: NotClasses
+) -> str:
+    try:
+        cells = read(replace(options, probes=True)).train.labels
+    except SgnError as error:
+        raise (error if NO_SPANS in str(error) else doubt) from None
+    plain = [name for name in TARGETS if target_class(name).is_plain(cells, options)]
+    if len(plain) != 1:
+        raise doubt
+    return plain[0]
 
 
 def _require_same_form(training: Inputs, other: Inputs, name: str) -> None:

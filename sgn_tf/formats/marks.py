@@ -18,6 +18,7 @@ from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.words import FALSE, MISSING, TRUE
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.kinds.tables.column_values import Parser
+from sgn_tf.targets import CLASS, target_class
 
 TRAIN, VALIDATION, TEST = range(3)
 _MOST_SKIPPED = 0.1
@@ -71,7 +72,8 @@ def with_marks(source: Source, sheet: Sheet, label: str | None, options: ReadOpt
     if name := named["verified"]:
         rows = replace(rows, verified=verified_in(sheet, name)[rows.rows])
     if (name := named["clean label"]) and name != label:
-        rows = replace(rows, clean_labels=sheet.labels(name)[rows.rows])
+        target = target_class(options.target or CLASS)
+        rows = replace(rows, clean_labels=target.tidied(sheet.labels(name), options)[rows.rows])
     free = [n for n in sheet.frame if n not in {label, *ignored, *(options.schema or ())}]
     name = named["split"] or split_column(sheet, free, np.ones(len(sheet.frame), bool), False)
     test = None

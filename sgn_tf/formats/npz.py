@@ -16,11 +16,12 @@ from sgn_tf._util.errors import SgnError, some
 from sgn_tf._util.progress import log
 from sgn_tf._util.publishing import atomic_path
 from sgn_tf.data.dataset import Examples, Source
-from sgn_tf.data.labels import are_blank, as_labels
+from sgn_tf.data.labels import are_blank, as_cells, as_labels, is_list
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.base import DROP, Corrections, Format, refuse_columns
 from sgn_tf.formats.limits import require_within_limit, unpacked_size
 from sgn_tf.formats.memory import array_examples, require_same_length
+from sgn_tf.targets import target_from
 
 _VALIDATION = ("_val", "_valid", "_validation")
 _MOST_EXPANSION = 50  # lets large arrays of images pass the limit for tables
@@ -35,6 +36,7 @@ class Npz(Format):
             most = _MOST_EXPANSION * source.stat().st_size
             require_within_limit(unpacked_size(source), source, most)
         with _opened(source) as archive:
+            archive.labels = as_labels if options.takes_classes else as_cells
             if options.purpose == "predicting":
                 if not (key := next((k for k in ("x", "x_train") if k in archive), None)):
                     raise archive.lacks("x or x_train")
@@ -48,7 +50,7 @@ class Npz(Format):
                     raise archive.lacks("x_test and y_test")
                 return Source(train)
             if (key := options.clean_label_column) is not None:
-                clean = as_labels(archive[key.lower()], f"labels in {key}")
+                clean = archive.labels(archive[key.lower()], f"labels in {key}")
                 require_same_length(
                     len(train), len(clean), f"inputs in {source}", f"labels in {key}"
                 )
@@ -74,6 +76,10 @@ class Npz(Format):
                     stored[str(corrections.options.clean_label_column)] = remaining.clean_labels
         if found.test is not None:
             stored |= {"x_test": found.test.inputs.values, "y_test": found.test.labels}
+        if is_list(found.train.labels[0]):  # tags go back into their columns of 0 and 1
+            with _opened(corrections.source) as arrays:
+                like = arrays[next(key for key in ("y_train", "y", "y_test") if key in arrays)]
+            stored |= {n: _flags(v, like) for n, v in stored.items() if v.dtype == object}
         with zipfile.ZipFile(corrections.source) as archive:
             others = {name.removesuffix(".npy") for name in archive.namelist()} - stored.keys()
         if lost := sorted(n for n in others if n.lower().partition("_")[0] not in ("x", "y")):
@@ -86,17 +92,30 @@ class Npz(Format):
 def _corrected_labels(examples: Examples, corrections: Corrections) -> np.ndarray:
     """Rows without an outcome keep their label, blank or not."""
     names, outcomes = corrections.class_names, corrections.outcomes
+    if is_list(next(iter(examples.labels), None)):
+        target, cells = target_from(corrections.options.reading.target), examples.labels
+        kept = zip(examples.rows.tolist(), cells, strict=True)
+        return np.fromiter(
+            (target.cell(names[outcomes[r]]) if r in outcomes else c for r, c in kept), object
+        )
     are_texts = any(isinstance(name, str) for name in names)
     given = np.where(are_blank(examples.labels) & are_texts, "", examples.labels.astype(object))
     rows = zip(examples.rows.tolist(), given, strict=True)
     return np.array([names[outcomes[row]] if row in outcomes else label for row, label in rows])
 
 
+def _flags(lists: np.ndarray, like: np.ndarray) -> np.ndarray:
+    flags = np.zeros((len(lists), like.shape[1]), like.dtype)
+    for row, tags in zip(flags, lists, strict=True):
+        row[list(map(int, tags))] = 1
+    return flags
+
+
 class _Archive:
     """The arrays of an .npz file, by their names in lower case."""
 
     def __init__(self, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-        self._path, self._arrays = path, arrays
+        self._path, self._arrays, self.labels = path, arrays, as_labels
         self._names = {name.lower(): name for name in arrays}
 
     def __contains__(self, key: str) -> bool:
@@ -118,9 +137,8 @@ class _Archive:
     def split(self, *suffixes: str) -> Examples | None:
         for x, y in ((f"x{suffix}", f"y{suffix}") for suffix in suffixes):
             if x in self or y in self:
-                return array_examples(
-                    self[x], self[y], f"inputs in {x} of {self._path}", f"labels in {y}"
-                )
+                inputs, labels = self[x], self.labels(self[y], name := f"labels in {y}")
+                return array_examples(inputs, labels, f"inputs in {x} of {self._path}", name)
         return None
 
     def lacks(self, wanted: str) -> SgnError:

@@ -12,7 +12,7 @@ from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import as_text
 from sgn_tf.data.dataset import Column, Skipped, Source
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.labels import are_blank, label_texts, require_few_classes
+from sgn_tf.data.labels import are_blank, require_few_classes
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.spelling import FREE_TEXT
 from sgn_tf.formats import marks
@@ -29,9 +29,11 @@ from sgn_tf.formats.memory import require_same_length
 from sgn_tf.formats.relations import Relations
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.formats.votes import gathered
+from sgn_tf.kinds.arrays.numbers import RowNumbers
 from sgn_tf.kinds.images.lists import Listed
 from sgn_tf.kinds.tables.feature_choice import ID_NAME
 from sgn_tf.runs.reading import Reading
+from sgn_tf.targets import CLASS, target_class
 
 
 def read_sheet(sheet: Sheet, options: ReadOptions) -> Source:
@@ -52,6 +54,10 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
     label, labels, totals = _labels(
         sheet, sheet.find(options.label_column), options.labels, options
     )
+    if options.probes:
+        return _whole(RowNumbers.of(len(labels)), None).labelled(labels)
+    target = target_class(options.target or CLASS)
+    labels = target.tidied(labels, options)  # a blank may mean no tags
     named = _named_columns(sheet, label, options)
     ignored = [sheet.column(name, "column to ignore") for name in options.ignore_columns]
     stated, taken = stated_kinds(sheet, options), {*named.values(), *ignored}
@@ -75,7 +81,8 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
 
     ids = sheet.texts(named["id"]) if "id" in named else None
     unlisted = [n for n in (*roles, *stated) if n not in (named.get("id"), named.get("group"))]
-    known = np.where(is_labelled & (splits != marks.TEST), label_texts(labels), "")
+    known, is_known = np.full(len(labels), "", object), is_labelled & (splits != marks.TEST)
+    known[is_known] = target.rough(labels[is_known], options)
     names = [name for name in sheet.frame if name not in roles]
     if found := read_manifest(sheet, options, [*unlisted, *ignored], ids):
         require(
@@ -98,7 +105,7 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
     roles |= {column.name: column for column in columns}
     unused = "only the images are used"
 
-    source = listed.labelled(labels, sheet.labels(clean) if clean else None)
+    source = listed.labelled(labels, target.tidied(sheet.labels(clean), options) if clean else None)
     rows, train = source.train.rows, source.train
     if group := named.get("group"):
         train = replace(train, groups=(groups := marks.groups_in(sheet, group)[rows]))

@@ -17,6 +17,7 @@ import json
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -26,9 +27,10 @@ import numpy as np
 from sgn_tf._util.errors import SgnError
 from sgn_tf._util.files import to_json
 from sgn_tf.data.dataset import Examples, Label, Source
-from sgn_tf.data.labels import are_blank
+from sgn_tf.data.labels import are_blank, label_texts
 from sgn_tf.data.noise import Noise
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.data.warnings import held_warnings
 from sgn_tf.learners.problem import FOLDS, Learned, Matrix, Model, deal_folds
 from sgn_tf.runs.settings import as_stored
 
@@ -38,6 +40,7 @@ Tensor = Any
 
 # Among the scores of an audit: a whole model's predictions [N, P] for rows that it never saw.
 MODEL = "the model"
+_FEW_VALUES = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +81,11 @@ class Target(ABC):
     def tidied(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray:
         """The cells of one split, each hashable, with None for exactly those that have no label."""
         return cells
+
+    @classmethod
+    def rough(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray:
+        """A text for each tidied cell, equal for alike ones, by which features are judged."""
+        return label_texts(cells)
 
     @classmethod
     @abstractmethod
@@ -310,6 +318,17 @@ class SlotTarget(Target):
     @classmethod
     def read(cls, source: Source, options: ReadOptions, is_file: bool) -> tuple[Target, Source]:
         return pkgutil.resolve_name("sgn_tf.targets.reading:parsed")(cls, source, options)
+
+    @classmethod
+    def rough(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray:
+        """Values of one slot seldom recur, and would then seem to depend on nothing."""
+        texts = label_texts(cells)
+        with suppress(SgnError), held_warnings() as warnings:  # reading says it all later
+            labels = (target := cls.of(cells, options)).parse(cells)
+            warnings.clear()
+            if labels.ndim == 1 and len(set(texts)) > _FEW_VALUES:
+                return target.strata(labels).astype(str).astype(object)
+        return texts
 
     def served(
         self, outputs: Tensor, x: Tensor, learners: Mapping[str, Arrays], mixing: Arrays

@@ -98,7 +98,7 @@ def with_row_7(value):
         ((X, Y * 0), {}, "only one class, 0"),
         ((with_row_7(np.nan), Y), {}, "NaN or infinite values in row 7"),
         ((with_row_7(1e300), Y), {}, "row 7"),
-        ((X, X[:, 0]), {}, "measurements"),
+        ((X, np.arange(len(X)) * 7 + 100), {}, "measurements"),
         ((X, X), {}, "not one-hot"),
         ((X,), {}, "no labels"),
         (([[1, 2], [3]], [0, 1]), {}, "same shape"),

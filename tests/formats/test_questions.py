@@ -262,8 +262,9 @@ def test_more_labels_that_are_no_class(others, cause):
 
 @pytest.mark.parametrize("form", ["${}", "{} %"])
 def test_amounts_with_a_sign_are_no_classes(form):
-    with pytest.raises(SgnError, match="look like measurements"):
-        load_dataset(pets(rows=[form.format(row % 30) for row in range(300)]))
+    dataset = load_dataset(pets(rows=[form.format(row % 30) for row in range(300)]))
+    assert dataset.options["target"] == "number"
+    assert set(dataset.train.labels) == set(range(30))
 
 
 def test_test_labels_that_are_mostly_strangers_stop_reading():

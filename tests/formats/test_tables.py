@@ -296,7 +296,7 @@ def test_later_tables_are_parsed_like_the_training_table(load, tmp_path):
         ("x,label\n1,a\n2,b\n3,a,b\n4,a\n5,b\n6,a\n7,a\n8,a\n9,a\n", {}, "Row 2 .* has 3 cells"),
         ('x,label\n1,a\n2,"b\n3,a\n', {}, "line 3 .* never closed"),
         ("x,label\n01/02/2024,a\n03/04/2024,b\n", {}, "01/02/2024 start with the day or the month"),
-        ("x,label\n1,0.13\n2,0.72\n3,0.55\n4,0.9\n", {}, "measurements"),
+        ("x,label\n" + "".join(f"{n % 7},{n * 13}\n" for n in range(30)), {}, "measurements"),
         (CLEAN, {"ignore_columns": ["town"]}, "'town'"),
         (CLEAN, {"name": "table.xlsx"}, "as an xlsx workbook"),
         (CLEAN, {"name": "table.parquet"}, "as a Parquet file"),

@@ -29,8 +29,9 @@ class Outliers:
     def describe(self, issues: Sequence[Issue], survey: Survey) -> str | None:
         if not issues:
             return None
+        others = "the others" if survey.dataset.uncoded else "every class"
         return (
-            f"Outliers: {count_of(len(issues), 'row')} far from every class. Some may be merely "
+            f"Outliers: {count_of(len(issues), 'row')} far from {others}. Some may be merely "
             "unusual, so look before you drop them."
         )
 

@@ -252,7 +252,7 @@ document.body.classList.toggle("long-names", longestName > 16);
 document.body.classList.add(layout);
 document.body.classList.toggle("voted", audit.votes.annotators.length > 0);
 document.body.classList.toggle("explained", Boolean(audit.isServed));
-if (!hasClasses) byId("choose").lastChild.textContent = "Change";
+if (!hasClasses) byId("choose").lastChild.textContent = "Edit";
 startHeader(open);
 startFilters(() => restart());
 startKeys(
