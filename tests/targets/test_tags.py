@@ -14,6 +14,7 @@ from sklearn.metrics import average_precision_score, f1_score, precision_score
 
 from sgn_tf import Classifier, SgnError, load_dataset
 from sgn_tf.cli.main import main
+from sgn_tf.data.options import ReadOptions
 from sgn_tf.models.blend import learner_logits
 from sgn_tf.targets import target_of
 from sgn_tf.targets.base import MODEL
@@ -148,6 +149,24 @@ def test_the_audit_tells_missing_tags_from_extra_ones():
     assert not found.slots[verified].any()
     table = found.tables["tags"]
     assert np.array_equal(table["given"], labels[table["position"], table["tag"].astype(int)])
+
+
+def test_one_noisy_tag_is_found_among_clean_ones():
+    rng = np.random.default_rng(0)
+    true = rng.random((300, 3)) < 0.4
+    labels = true.copy()
+    labels[::10, 0] ^= True
+    flagged = (
+        suspected(np.float32(6 * true - 3 + rng.normal(0, 0.5, true.shape)), labels).gains > 0.55
+    )
+    assert flagged[::10].mean() > 0.7
+    assert flagged.sum() == flagged[::10].sum()
+
+
+def test_a_list_for_no_tags_does_not_make_the_other_cells_lists():
+    cells = np.array([";".join(tags) or "[]" for tags in SETS], object)
+    target = Tags.of(cells, ReadOptions())
+    assert [target.cell(label) for label in ("cat;owl", "(none)")] == ["cat;owl", "[]"]
 
 
 def test_clean_labels_and_blind_judges_flag_next_to_nothing():

@@ -22,6 +22,8 @@ _LEAST_GAIN = 4.0
 _COMMON = 100
 # The noise model reads samples of these sizes: of one tag's cells, and of a pool's.
 _MOST_ROWS, _MOST_CELLS = 5_000, 200_000
+# The other tags lower a tag's own log-odds by at most this: it may be the only one that is noisy.
+_MOST_PULL = 1.0
 
 
 class Doubts(NamedTuple):
@@ -50,10 +52,11 @@ def infer_tags(odds: np.ndarray, labels: np.ndarray, verified: np.ndarray) -> Do
     slips = _odds_of_error(informed, labels, verified)
     for pool in [*tags[is_judged & (sizes >= _COMMON), None], tags[sizes < _COMMON]]:
         if is_judged[pool].any():
-            slips[:, pool] += _odds_of_error(informed[:, pool], labels[:, pool], verified)
+            own = _odds_of_error(informed[:, pool], labels[:, pool], verified)
+            slips[:, pool] = np.maximum((own + slips[:, pool]) / 2, own - _MOST_PULL)
     swaps = expit(_odds_of_error(odds, labels, verified)) * is_judged
     swaps *= np.where(labels, any_of(swaps * ~labels)[:, None], any_of(swaps * labels)[:, None])
-    return Doubts(np.maximum(expit(slips / 2), swaps) * is_judged * ~verified[:, None], is_judged)
+    return Doubts(np.maximum(expit(slips), swaps) * is_judged * ~verified[:, None], is_judged)
 
 
 def any_of(cells: np.ndarray) -> np.ndarray:

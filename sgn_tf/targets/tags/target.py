@@ -82,14 +82,17 @@ class Tags(SlotTarget):
         if joined := [tag for tag in known if JOINT in tag]:
             raise SgnError(f"Reports join tags by {JOINT!r}, so rename the tag {joined[0]!r}.")
         used = [tag for cell in cells for tag in tags[cell] if tag in known]
-        empty = [text for text in texts if text != EMPTY and not tags.get(text, True)]
+        empty = [
+            cell for cell in rows if isinstance(cell, str) and cell != EMPTY and not tags[cell]
+        ]
+        lists = sum(rows[c] for c, own in tags.items() if own and reading.listed(c) is not None)
         require(
             len({frozenset(own) for own in tags.values()}) > 1,
             f"Every row has the same tags ({some(known) or 'none'}), so there is nothing to learn.",
         )
         return cls(
             names=find_classes([typed_labels(used)], options),
-            as_lists=len(texts) < len(rows),
+            as_lists=2 * lists > sum(rows[cell] for cell, own in tags.items() if len(own) > 1),
             joint=joint,
             no_tags=empty[0] if empty else "",
         )
