@@ -153,7 +153,7 @@ def test_the_audit_tells_missing_tags_from_extra_ones():
 
 def test_one_noisy_tag_is_found_among_clean_ones():
     rng = np.random.default_rng(0)
-    true = rng.random((300, 3)) < 0.4
+    true = rng.random((1_000, 3)) < 0.4
     labels = true.copy()
     labels[::10, 0] ^= True
     flagged = (
