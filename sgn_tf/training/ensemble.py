@@ -15,7 +15,6 @@ from sgn_tf.data.votes import ballots_of, voted_parts
 from sgn_tf.estimates.calibration import likeliest_scale
 from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learner, learner_names
 from sgn_tf.learners.problem import Learned, Matrix, Problem
-from sgn_tf.learners.trees import Trees
 from sgn_tf.learners.twins import twin_predictions
 from sgn_tf.noise.consensus import settled_labels
 from sgn_tf.noise.posterior import Posterior, infer_classes
@@ -26,6 +25,8 @@ from sgn_tf.training.self_training import FIRST_LEARNERS, cluster_beliefs, fit_b
 
 # A learner with less than this share of the weight is not worth its time in every request.
 _LEAST_SHARE = 0.03
+# To teach, one learner of each family is enough, and a smaller kernel.
+_ONLY_SERVED = ("trees", "narrow kernel")
 _LANDMARKS_TO_TEACH, _LANDMARKS_TO_SERVE = 700, 2_000
 
 
@@ -55,43 +56,29 @@ class Ensemble:
 
 def training_ensemble(dataset: Dataset, source: Architecture, seed: int) -> Ensemble | None:
     """Of the training rows alone, so that what it teaches says nothing of the validation labels."""
-    return _fit(dataset, [dataset.train], source, seed, {}, _LANDMARKS_TO_TEACH)
+    return _fit(dataset, [dataset.train], source, seed, is_quick=True)
 
 
-def served_ensemble(
-    dataset: Dataset, source: Architecture, seed: int, earlier: Ensemble | None = None
-) -> Ensemble | None:
-    """None if no learner suits the data. `earlier` is the `training_ensemble`, if there was one.
+def served_ensemble(dataset: Dataset, source: Architecture, seed: int) -> Ensemble | None:
+    """None if no learner suits the data.
 
     The learners are cross-validated, so they can also learn from validation rows that were drawn
     from the training data. A source's own validation split is never trained on.
     """
     train, validation = dataset.train, dataset.validation
     splits = [train, validation] if validation and not dataset.has_own_validation else [train]
-    # Trees take most of the time, and gain little from a few more rows.
-    fitted = earlier.learned if earlier else {}
-    trees = {name: found for name, found in fitted.items() if isinstance(found.model, Trees)}
-    return _fit(dataset, splits, source, seed, trees, _LANDMARKS_TO_SERVE)
+    return _fit(dataset, splits, source, seed, is_quick=False)
 
 
 def _fit(
-    dataset: Dataset,
-    splits: list[Examples],
-    source: Architecture,
-    seed: int,
-    fitted: Mapping[str, Learned],
-    landmarks: int,
+    dataset: Dataset, splits: list[Examples], source: Architecture, seed: int, is_quick: bool
 ) -> Ensemble | None:
-    """`fitted` are learners of the first rows, which are kept."""
     problem = _problem(dataset, splits, source, seed)
     verified = np.concatenate([verified_in(split) for split in splits])
     has_clusters = source.encoder.clustered
     names = FIRST_LEARNERS if has_clusters else learner_names(source.encoder.tabular)
-    learned = {
-        name: found
-        for name in names
-        if (found := _extended(fitted.get(name), problem.x) or fit_learner(problem, name))
-    }
+    names = [name for name in names if not (is_quick and name in _ONLY_SERVED)]
+    learned = {name: found for name in names if (found := fit_learner(problem, name))}
     if not learned:
         return None
     scores = [found.held_out for found in learned.values()]
@@ -112,6 +99,7 @@ def _fit(
         beliefs = cluster_beliefs(problem.x, prior, posterior.classes[:, 0], plain.matrix, verified)
     else:
         return plain
+    landmarks = _LANDMARKS_TO_TEACH if is_quick else _LANDMARKS_TO_SERVE
     learned, beliefs = fit_beliefs(problem, beliefs, landmarks), beliefs[: len(verified)]
     learned = {name: f._replace(held_out=f.held_out[: len(beliefs)]) for name, f in learned.items()}
     scores, labels = [found.held_out for found in learned.values()], posterior.classes[:, 0]
@@ -145,12 +133,6 @@ def _problem(dataset: Dataset, splits: list[Examples], source: Architecture, see
         None if splits[0].groups is None else np.concatenate([s.groups for s in splits]),
         seed,
     )
-
-
-def _extended(found: Learned | None, x: Matrix) -> Learned | None:
-    if found is None or not (new := x[len(found.held_out) :]).shape[0]:
-        return found
-    return found._replace(held_out=np.vstack([found.held_out, found.model.logits(new)]))
 
 
 def _weighed(

@@ -59,7 +59,7 @@ class ClassFinisher:
 
     def finish(self, fitted: Fitted) -> Fitted:
         plan, dataset = self._plan, self._dataset
-        given = dataset, plan.architecture, plan.training.seed, self._teacher
+        given = dataset, plan.architecture, plan.training.seed
         if plan.training.learners and (ensemble := served_ensemble(*given)):
             blend = fit_blend(ensemble, dataset, fitted.features, fitted.network_logits)
             fitted = replace(fitted, blend=blend)

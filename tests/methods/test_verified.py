@@ -36,6 +36,6 @@ def test_sgn_learns_the_verified_exceptions_that_it_would_otherwise_correct():
     learned = []
     for verified in (None, exceptions[data.train.rows]):
         marked = replace(data, train=replace(data.train, verified=verified))
-        model = Classifier(SGN(alpha=0.01, trust_interval=0)).fit(marked, epochs=20)
+        model = Classifier(SGN(alpha=0.01, trust_interval=0)).fit(marked, epochs=20, learners=False)
         learned.append(np.mean(model.predict(inputs[exceptions]) == 1))
     assert learned[1] >= max(0.9, learned[0] + 0.3)

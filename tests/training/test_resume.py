@@ -101,7 +101,7 @@ def test_signals_stop_within_an_epoch_and_say_how_to_go_on(command, undisturbed,
 
 
 def test_a_signal_in_the_last_epoch_stops_the_command_too(command, tmp_path):
-    arguments = [*command("nal", tmp_path), "--compare"]
+    arguments = [word.replace("--no-compare", "--compare") for word in command("nal", tmp_path)]
     assert Command(*arguments, fault=Signal(EPOCH, EPOCHS, signal.SIGTERM)).wait()[0] == 143
     assert len(history(tmp_path)) == EPOCHS
     assert not (tmp_path / "baseline").exists()
