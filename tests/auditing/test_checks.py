@@ -10,6 +10,7 @@ from scipy import sparse
 
 from sgn_tf import audit_labels, load_dataset
 from sgn_tf._util.lazy import resolved
+from sgn_tf.auditing.auditor import Inferred
 from sgn_tf.auditing.checks import CHECKS
 from sgn_tf.auditing.checks import health as checked
 from sgn_tf.auditing.checks.remoteness import remoteness
@@ -30,7 +31,9 @@ def dataset_of(tmp_path_factory):
 
 def health_of(dataset, remote=None, unlabelled_probabilities=None):
     findings = checked.examine(Evidence(dataset), remote)
-    return checked.health_of(findings, unlabelled_probabilities, None)
+    spare = None if (p := unlabelled_probabilities) is None else (p.argmax(1), p.max(1))
+    inferred = Inferred(None, dataset.class_names, None, None, unlabelled=spare)
+    return checked.health_of(findings, inferred)
 
 
 def issues_of(dataset, remote=None):
