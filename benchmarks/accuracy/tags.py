@@ -56,7 +56,8 @@ def load(folder, name, noise):
         for s, most in (("train", _ROWS), ("test", _TEST_ROWS))
     )
     cells = pd.concat([table[column] for column in table.filter(["clean", "noisy"])])
-    clean, *noisy = np.split(cells.fillna("").str.get_dummies(";").to_numpy(bool), [len(table)])
+    marks = cells.fillna("").str.get_dummies(";").drop(columns="", errors="ignore")
+    clean, *noisy = np.split(marks.to_numpy(bool), [len(table)])
     true, rng = clean[train], np.random.default_rng(zlib.crc32(f"{name} {noise}".encode()))
     labels = {
         "clean": lambda: true,

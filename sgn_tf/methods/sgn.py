@@ -148,7 +148,7 @@ class SGN(Method):
 
     def prepare(self, batch: Batch, ctx: Context) -> Batch:
         """The target t of Eq. 1, and the teacher's shift Δ = t − μ̄ of Eq. 7, phased in."""
-        inputs, smoothed = batch.inputs, smooth(batch.targets, self.smoothing)
+        inputs, smoothed = batch.inputs, self._smoothed(batch.targets)
         # In the paper, every label is doubted and the teacher makes the only shift.
         has_doubts = self.first_shift or self.trust_interval
         doubt = ctx.rows["doubt"] if has_doubts else ops.ones_like(smoothed[:, :1])
@@ -160,7 +160,7 @@ class SGN(Method):
             inputs, smoothed, doubt, first = (
                 mix(v, ctx.partners(v), share) for v in (inputs, smoothed, doubt, first)
             )
-        target = self.temperature * ilr(smoothed)
+        target = self.temperature * self._log_ratios(smoothed)
         # The teacher runs even without correction: that is how it gathers batch statistics.
         teacher_mean = ctx.predict(inputs, network=ctx.network, teacher=True)["mean"]
         alpha = known(self.alpha) if self.label_correction else 1.0
@@ -170,6 +170,12 @@ class SGN(Method):
             inputs += noise * (self.input_noise * ctx.input_deviation)
         extras = {"target": target, "shift": shift, "doubt": doubt}
         return replace(batch, inputs=inputs, targets=smoothed, extras=extras)
+
+    def _smoothed(self, targets: Tensor) -> Tensor:
+        return smooth(targets, self.smoothing)
+
+    def _log_ratios(self, probabilities: Tensor) -> Tensor:
+        return ilr(probabilities)
 
     def loss(self, outputs: Outputs, batch: Batch, ctx: Context) -> Step:
         """Eq. 6: the likelihood of Eq. 2's noise model, which reweights as Eq. 5 does."""

@@ -11,14 +11,12 @@ from keras import ops
 from scipy.special import logit
 
 from sgn_tf._util.errors import require
-from sgn_tf.methods import safeguards
-from sgn_tf.methods.base import Batch, Context, EpochContext, Outputs, State, known
+from sgn_tf.methods.base import EpochContext, Outputs, State
 from sgn_tf.methods.sgn import SGN
 from sgn_tf.models import blend
 from sgn_tf.models.forest import forest_tables
 from sgn_tf.models.heads import linear_heads
 from sgn_tf.ops import Tensor
-from sgn_tf.ops.mixup import mix
 from sgn_tf.runs.settings import Schedule
 from sgn_tf.targets.base import Arrays
 from sgn_tf.targets.tags.cells import JOINT, NO_TAGS
@@ -64,7 +62,7 @@ class TagSGN(SGN):
 
     def logits(self, outputs: Outputs) -> Tensor:
         """On the labels' scale: the mean of targets ±c is c(2p − 1), and this gives p."""
-        return outputs["mean"] / (2 * self._present) + 0.5
+        return outputs["mean"] / (2 * self.temperature * self._present) + 0.5
 
     def init_state(self, labels: np.ndarray, num_classes: int, rng: np.random.Generator) -> State:
         rows = {"shift": np.zeros(labels.shape), "doubt": np.ones(labels.shape)}
@@ -74,34 +72,20 @@ class TagSGN(SGN):
         if not ctx.held_out or ctx.epoch:
             return State()
         (odds, doubt), targets = ctx.held_out, (2 * ctx.labels - 1) * self._present
-        held_out = (odds * (self.temperature / math.sqrt(2))).clip(-self._present, self._present)
+        held_out = (odds / math.sqrt(2)).clip(-self._present, self._present)
         shifted = (1 - _SHARE_OF_BELIEFS) * held_out + _SHARE_OF_BELIEFS * targets * (1 - 2 * doubt)
         return State({"shift": targets - shifted, "doubt": doubt})
 
-    def prepare(self, batch: Batch, ctx: Context) -> Batch:
-        inputs, target = batch.inputs, (2 * batch.targets - 1) * self._present
-        doubt = ctx.rows.get("doubt", ops.ones_like(target))
-        first = ctx.rows.get("shift", ops.zeros_like(target))
-        if batch.verified is not None:
-            doubt, first = (values * (1 - batch.verified[:, None]) for values in (doubt, first))
-        if self.mixup:
-            share = ctx.local(ctx.beta([ctx.batch_size], self.mixup))
-            inputs, target, doubt, first = (
-                mix(v, ctx.partners(v), share) for v in (inputs, target, doubt, first)
-            )
-        teacher_mean = ctx.predict(inputs, network=ctx.network, teacher=True)["mean"]
-        alpha = known(self.alpha) if self.label_correction else 1.0
-        shift = first + doubt * (1 - ops.power(alpha, ctx.epoch)) * (target - first - teacher_mean)
-        if self.input_noise:
-            noise = safeguards.normal_rows(inputs.shape[1:], ctx)
-            inputs += noise * (self.input_noise * ctx.input_deviation)
-        extras = {"target": target, "shift": shift, "doubt": doubt}
-        return replace(batch, inputs=inputs, extras=extras)
+    def _smoothed(self, targets: Tensor) -> Tensor:
+        return (1 - self.smoothing) * targets + self.smoothing / 2
+
+    def _log_ratios(self, probabilities: Tensor) -> Tensor:
+        return ops.log(probabilities / (1 - probabilities)) / math.sqrt(2)
 
     @property
     def _present(self) -> float:
-        """The target of a given tag. That of an absent one is its negative."""
-        return self.temperature * float(logit(1 - self.smoothing / 2)) / math.sqrt(2)
+        """The log-ratio of a given tag. That of an absent one is its negative."""
+        return float(logit(1 - self.smoothing / 2)) / math.sqrt(2)
 
 
 def arrays_of(model: Any) -> Arrays:
