@@ -10,8 +10,10 @@ import { fileAddress, fullPicture, sizeAt } from "page/pictures.js";
 import { voteLines } from "page/votes.js";
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
+// Numbers can bring a name for every row, and measuring is slow.
+const longest = classNames.toSorted((a, b) => b.length - a.length).slice(0, 2000);
 const widths = new Map(
-  ["no change", ...classNames].map((name) => [name, ruler.measureText(name).width]),
+  ["no change", ...longest].map((name) => [name, ruler.measureText(name).width]),
 );
 const longestNames = [...widths.keys()].sort((a, b) => widths.get(b) - widths.get(a)).slice(0, 20);
 
