@@ -76,8 +76,9 @@ def as_cells(values: Any, name: str = "labels") -> np.ndarray:
     # Two whole numbers could as well be the numbers of two tags, but not twice the same one.
     is_flags = width > 1 and not others and set(parts) <= {0, 1}
     require(
-        is_flags or names is None,
-        f"The {name} have {width} columns, so each must hold 0 and 1 for one tag.",
+        is_flags or getattr(values, "ndim", 1) < 2,
+        f"The {name} have {width} columns, so each must hold 0 and 1 for one tag. Several "
+        "numbers a row need a run each.",
     )
     require(is_flags or 2 * sum(len(set(row)) < len(row) for row in lists) <= len(lists), NO_SPANS)
     names = list(map(str, range(width) if names is None else names))

@@ -112,6 +112,12 @@ def test_the_estimator_keeps_the_column_of_a_tag_that_no_row_has(tmp_path):
     assert model.predict_proba(x).shape == y.shape
 
 
+def test_several_whole_numbers_a_row_are_not_taken_for_tags():
+    counts = np.arange(80).reshape(40, 2) % 7
+    with pytest.raises(sgn_tf.SgnError, match="not one-hot"):
+        sgn_tf.load_dataset(np.sin(counts), counts)
+
+
 def test_a_run_and_its_export_give_the_same_answers(case, tmp_path):
     assert sgn("export", case.run, "--output", tmp_path / "export") == 0
     found = []
