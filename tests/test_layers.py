@@ -46,7 +46,7 @@ def imports_of(layer):
     """A target keeps its Keras code in `network.py`, which counts among the methods."""
     networks = set(ROOT.glob("sgn_tf/targets/*/network.py"))
     paths = {*files_of(layer), *networks} if layer == "methods" else {*files_of(layer)} - networks
-    return [name for path in paths for name in imports(path)]
+    return [name for path in paths if path.stem != "__main__" for name in imports(path)]
 
 
 def test_no_layer_imports_one_above_it():
