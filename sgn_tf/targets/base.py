@@ -277,6 +277,7 @@ class Rows:
     seed: int
     # What `learn` gave for the first of these rows, if it has run. A slow learner may be kept.
     earlier: Mapping[str, Learned] = field(default_factory=dict)
+    is_draft: bool = False  # whether they only teach, and come back as `earlier`
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -358,10 +359,11 @@ class SlotTarget(Target):
         is_tabular: bool,
         seed: int,
         earlier: Mapping[str, Learned] | None = None,
+        is_draft: bool = False,
     ) -> dict[str, Learned]:
         """`learn`, where any rows can be held out."""
         folds = deal_folds(self.strata(labels), FOLDS, seed, groups)
-        rows = Rows(x, labels, folds, groups, is_tabular, seed, earlier or {})
+        rows = Rows(x, labels, folds, groups, is_tabular, seed, earlier or {}, is_draft)
         return self.learn(rows) if folds.any() else {}
 
     def teach(self, scores: Arrays, labels: np.ndarray) -> Any:

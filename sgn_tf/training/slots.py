@@ -25,10 +25,11 @@ class SlotFinisher:
         assert isinstance(plan.target, SlotTarget)
         self._plan, self._dataset, self._target = plan, dataset, plan.target
         self._taught: dict[str, Learned] = {}
+        self._learns_validation = bool(dataset.validation) and not dataset.has_own_validation
 
     def teach(self) -> Any:
         """By the training rows alone, so that the validation rows can still judge the network."""
-        self._taught = self._learn([train := self._dataset.train])
+        self._taught = self._learn([train := self._dataset.train], self._learns_validation)
         scores = {name: found.held_out for name, found in self._taught.items()}
         return self._target.teach(scores, train.labels) if scores else None
 
@@ -68,7 +69,7 @@ class SlotFinisher:
 
     def _served(self, splits: list[Examples]) -> tuple[dict[str, Learned], dict[str, np.ndarray]]:
         """The learners, and their held-out scores. None learns a source's own validation split."""
-        if len(splits) > 1 and not self._dataset.has_own_validation:
+        if self._learns_validation:
             learned = self._learn(splits)
             return learned, {name: found.held_out for name, found in learned.items()}
         learned = self._taught or self._learn(splits[:1])
@@ -78,7 +79,7 @@ class SlotFinisher:
             for name, found in learned.items()
         }
 
-    def _learn(self, splits: Sequence[Examples]) -> dict[str, Learned]:
+    def _learn(self, splits: Sequence[Examples], is_draft: bool = False) -> dict[str, Learned]:
         x = [self._plan.architecture.features(split.inputs) for split in splits]
         groups = [split.groups for split in splits if split.groups is not None]
         return self._target.learned(
@@ -88,4 +89,5 @@ class SlotFinisher:
             self._plan.architecture.encoder.tabular,
             self._plan.training.seed,
             self._taught,
+            is_draft,
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.optimize import nnls
 
 from sgn_tf.learners.fitting import fit_learner
 from sgn_tf.learners.problem import Learned, Problem
+from sgn_tf.targets.base import Rows
 from sgn_tf.targets.numbers.noise import Belief, NoiseModel
 from sgn_tf.targets.numbers.scale import Scale
 
@@ -20,7 +20,6 @@ Scores = Mapping[str, np.ndarray]  # by learner, [N, 1]
 SPREAD = "spread by "
 _QUICK = ("trees", "linear")
 _ALL = (*_QUICK, "rotated trees", "kernel", "narrow kernel")
-_PASSES = (_QUICK, _QUICK, _ALL)
 # A learner with less weight is not worth its time in every request.
 _LEAST_WEIGHT = 0.03
 
@@ -33,27 +32,36 @@ class Judged(NamedTuple):
     belief: Belief
 
 
-def learn(problem: Problem, labels: np.ndarray, scale: Scale, tabular: bool) -> dict[str, Learned]:
-    """Expectation and maximisation under the noise model, from held-out predictions."""
+def learn(rows: Rows, strata: np.ndarray, scale: Scale) -> dict[str, Learned]:
+    """Expectation and maximisation under the noise model, from held-out predictions.
 
-    def fitted(names: tuple[str, ...], targets: np.ndarray, prefix: str = "") -> dict[str, Learned]:
-        posed = replace(problem, beliefs=targets[:, None].astype(np.float32))
-        suitable = (name for name in names if tabular or "trees" not in name)
-        return {prefix + name: found for name in suitable if (found := fit_learner(posed, name))}
+    Quick learners draft the shifts, from which all then learn. Last comes the spread.
+    """
 
-    z = targets = scale.bounded(labels)
-    spreads: dict[str, Learned] = {}
-    for names in _PASSES:
-        if not (learned := fitted(names, targets)):
+    def fitted(names: tuple[str, ...], targets: np.ndarray) -> dict[str, Learned]:
+        posed = Problem(rows.x, strata, 1, rows.groups, rows.seed, targets[:, None].astype("f4"))
+        suitable = (name for name in names if rows.is_tabular or "trees" not in name)
+        return {name: found for name in suitable if (found := fit_learner(posed, name))}
+
+    def judged(learned: Mapping[str, Learned]) -> Judged:
+        scores = {}
+        for name, (held_out, model) in learned.items():
+            new = rows.x[len(held_out) :]
+            scores[name] = np.vstack([held_out, model.logits(new)]) if new.shape[0] else held_out
+        return judge(scores, rows.labels, scale)
+
+    z, draft = scale.bounded(rows.labels), dict(rows.earlier)
+    if not draft:
+        if not (draft := fitted(_QUICK, z)):
             return {}
-        found = judge({n: f.held_out for n, f in (learned | spreads).items()}, labels, scale)
-        wrong, usual = found.belief.wrong, found.belief.spread
-        targets = shifted(z, found.belief)
-        if names is not _PASSES[0]:
-            misses = (1 - wrong) * np.abs(z - found.centre) + wrong * usual
-            sizes = np.log(misses + np.median(misses) / 2 + 1e-3)
-            spreads = fitted(_QUICK, sizes - sizes.mean(), SPREAD)
-    return learned | spreads
+        draft = fitted(_QUICK, shifted(z, judged(draft).belief))
+    if rows.is_draft:
+        return draft
+    found = judged(learned := fitted(_ALL, shifted(z, judged(draft).belief)))
+    wrong = found.belief.wrong
+    misses = (1 - wrong) * np.abs(z - found.centre) + wrong * found.belief.spread
+    sizes = np.log(misses + np.median(misses) / 2 + 1e-3)
+    return learned | {SPREAD + n: f for n, f in fitted(_QUICK, sizes - sizes.mean()).items()}
 
 
 def shifted(z: np.ndarray, belief: Belief) -> np.ndarray:

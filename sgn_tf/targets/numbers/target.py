@@ -14,7 +14,7 @@ from sgn_tf.data.dataset import Label
 from sgn_tf.data.noise import Noise
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.spelling import DECIMAL_COMMA, NUMBER, Spelling
-from sgn_tf.learners.problem import Learned, Model, Problem
+from sgn_tf.learners.problem import Learned, Model
 from sgn_tf.targets.base import Agreed, Arrays, Record, Rows, SlotTarget, Suspicion, Tensor
 from sgn_tf.targets.numbers import learning, mixing, ratings, reading, suspicion
 from sgn_tf.targets.numbers.scale import Scale
@@ -171,8 +171,7 @@ class Numbers(SlotTarget):
         return ratings.consensus(items, annotators, votes, count, self.scale)
 
     def learn(self, rows: Rows) -> dict[str, Learned]:
-        problem = Problem(rows.x, self.strata(rows.labels), 1, rows.groups, rows.seed)
-        return learning.learn(problem, rows.labels, self.scale, rows.is_tabular)
+        return learning.learn(rows, self.strata(rows.labels), self.scale)
 
     def teach(self, scores: Arrays, labels: np.ndarray) -> Any:
         belief, z = learning.judge(scores, labels, self.scale).belief, self.scale.bounded(labels)
