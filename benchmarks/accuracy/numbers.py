@@ -173,11 +173,14 @@ def main(argv=None):
     parser.add_argument("folder", type=Path)
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--part", choices=("open", "sealed"), default="open")
+    parser.add_argument("--only", nargs="+", default=(), help="cases, as table-clean or text-real")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=[*CONTENDERS])
     arguments = parser.parse_args(argv)
     results = pd.read_csv(arguments.output).to_dict("records") if arguments.output.exists() else []
     done = {tuple(result[key] for key in KEYS) for result in results}
     for *names, case, wrong in cases(arguments.folder, arguments.part):
+        if arguments.only and "-".join(names[1:]) not in arguments.only:
+            continue
         for contender in arguments.contenders:
             if (key := (arguments.part, *names, contender)) in done:
                 continue

@@ -26,14 +26,17 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, labels: np.ndarray) -> Scale:
-        """By deciles, which a few wild labels do not move."""
+        """By deciles, which a few wild labels do not move.
+
+        An export holds the scale, and a median is one row's label, so medians are rounded.
+        """
         low, middle, high = np.quantile(labels, [0.1, 0.5, 0.9])
         is_skewed = low >= 0 and high - middle > _SKEW * (middle - low)
-        knee = float(np.median(labels[labels > 0])) if is_skewed else 0.0
+        knee = float(f"{np.median(labels[labels > 0]):.3g}") if is_skewed else 0.0
         bent = cls(knee, 0, 1).forward(labels)
         low, middle, high = np.quantile(bent, [0.1, 0.5, 0.9])
         unit = (high - low) / _DECILE_RANGE or np.median(np.abs(bent - middle)[bent != middle])
-        return cls(knee, float(middle), float(unit))
+        return cls(knee, round(float(middle), 2 - int(np.floor(np.log10(unit)))), float(unit))
 
     def forward(self, labels: np.ndarray) -> np.ndarray:
         return ((np.arcsinh(labels / self.knee) if self.knee else labels) - self.centre) / self.unit
