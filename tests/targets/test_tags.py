@@ -61,9 +61,10 @@ def test_a_sign_joins_tags_only_where_that_leaves_fewer():
     assert read(["New York", "Rome", ""] * 3, target="tags")[0] == ["New York"]
 
 
-def test_an_empty_cell_has_no_tags_unless_something_else_says_so():
+def test_an_empty_cell_has_no_tags_unless_something_else_says_so(caplog):
     joined, labelled = [";".join(tags) for tags in SETS], [tags for tags in SORTED if tags]
     assert read([cell or None for cell in joined]) == SORTED
+    assert caplog.text.count("5 rows have an empty label") == 1
     assert read(joined, target="tags", unlabelled="") == labelled
     assert read([*SETS, None]) == SORTED
     assert read([cell or "none" for cell in joined] + [""], target="tags") == SORTED

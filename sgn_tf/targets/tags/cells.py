@@ -89,7 +89,7 @@ def tidied(cells: np.ndarray, options: ReadOptions) -> np.ndarray:
         for cell, empty, blank in zip(distinct, is_empty, is_blank, strict=True)
     }
     found = [meanings[cell] for cell in given]
-    if options.asks and (count := found.count(EMPTY)):
+    if options.asks and (count := found.count(EMPTY) - given.count(EMPTY)):  # once only
         log.warning(
             f"{count:,} rows have an empty label, which counts as having no tags. If nobody has "
             "labelled them, give --unlabelled ''."
