@@ -14,7 +14,7 @@ from benchmarks.accuracy import labellers
 DATASETS = pd.read_csv(Path(__file__).with_name("datasets.csv"))
 PARTS = ("open", "sealed", "photographs")
 DINO, MINILM = "hf://facebook/dinov2-small", "hf://sentence-transformers/all-MiniLM-L6-v2"
-# No model is trained on tags or numbers yet, so those datasets have no case.
+# Tags and numbers have their cases in tags.py and numbers.py.
 _NOISES = {
     "table": ("clean", "uniform5", "uniform20", "pair30", "hard15"),
     "noisy": ("real",),
