@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 from unittest.mock import patch
 
@@ -47,7 +48,9 @@ def test_the_next_steps_run_with_awkward_paths_and_a_plugin(
     printed = list(map(shlex.split, run([*start, *flags, "--method=own", "--epochs=1"])))
     assert [words[0] for words in printed] == expected
     for words in printed:
-        assert words not in map(shlex.split, run(words))
+        steps = list(map(shlex.split, run(words)))
+        # An audit is worth repeating only after a review.
+        assert words not in takewhile(lambda step: step[0] != "review", steps)
 
 
 def test_a_command_runs_where_the_environment_is_not_active(monkeypatch):

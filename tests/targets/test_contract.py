@@ -71,7 +71,7 @@ def test_the_audit_lists_the_wrong_rows_first_and_flags_few_others(case):
 def test_plainly_wrong_rows_are_flagged(case, request):
     if case.name == "tags":
         reason = "In so few rows, one tag's slips are ranked first but only disputed."
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=False))
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     assert json.loads((case.run / "audit" / "summary.json").read_text())["flagged"] >= 20
 
 
