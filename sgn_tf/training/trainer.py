@@ -104,7 +104,7 @@ class Trainer(keras.Model):
     ) -> tuple[dict[str, tf.Tensor], list[Rows]]:
         replicas = Replicas(data["index"])
         targets = data["labels"]
-        if targets.dtype.is_integer:
+        if tf.as_dtype(targets.dtype).is_integer:
             targets = tf.one_hot(targets, self.schedule.task.num_classes)
         batch = Batch(inputs=data["views"][0], targets=targets, views=data["views"])
         batch = replace(batch, verified=data.get("verified"))
