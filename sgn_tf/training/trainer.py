@@ -147,7 +147,7 @@ class Trainer(keras.Model):
         gradients, row_gradients = tape.gradient(loss, [weights, learned_rows])
         stepped = {name: ctx.rows[name] - rates[name] * row_gradients[name] for name in rates}
         metrics = dict(step.metrics)
-        if labels.dtype.is_integer:
+        if tf.as_dtype(labels.dtype).is_integer:
             # A method may append further views; the first rows are the batch's own.
             logits = self.method.logits(outputs)[: tf.shape(labels)[0]]
             correct = tf.equal(tf.argmax(logits, axis=-1, output_type=tf.int32), labels)

@@ -38,7 +38,7 @@ def test_conflicts_with_a_colleague_are_shown_with_a_choice(page, tmp_path, answ
     page.set_input_files("#file", tmp_path / "theirs.csv")
     expect(page.locator(".conflict b")).to_have_text(["kept", "dropped", "kept", "now cat"])
     page.get_by_label("now cat").check()
-    page.get_by_text(answer).click()
+    page.get_by_role("button", name=answer).click()
     expect(page.locator("#message")).to_contain_text("theirs.csv")
     reload(page)
     assert decided(page, tmp_path) == expected
