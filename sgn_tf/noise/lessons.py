@@ -161,7 +161,8 @@ def _rivals(
     fits = np.log(mixed).sum(axis=1) + 4 * np.log(weights[:, 0])
     weight = np.average(weights[:, 0], weights=np.exp(fits - fits.max()))
     # The label's commonest correction takes the last rival's place, unless it is among them.
-    commonest = np.where(corrections.sum(axis=1) > 0, corrections.argmax(axis=1), -1)[labels]
+    commonest = np.ravel(corrections.argmax(axis=1))  # a column in older SciPy
+    commonest = np.where(corrections.sum(axis=1) > 0, commonest, -1)[labels]
     is_new = (commonest >= 0) & (classes != commonest[:, None]).all(axis=1)
     classes, everyone = classes.copy(), np.arange(len(labels))
     classes[is_new, -1] = commonest[is_new]
