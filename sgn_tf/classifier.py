@@ -238,8 +238,8 @@ class Classifier:
         if self._model is None:
             return html_summary("Classifier, not trained yet", [])
         target = self._served.target
-        of = f"for --target {target.name}" if target.is_open else f"of {target.width:,} classes"
-        return html_summary(f"{type(self).__name__} {of}", run_summary(target, self.metrics))
+        title = f"{type(self).__name__} of {target.subject}"
+        return html_summary(title, run_summary(target, self.metrics))
 
     @property
     def _served(self) -> Servable:

@@ -166,9 +166,8 @@ def _trained(
         # The same seed holds out the same validation rows as `fit` did.
         seed = fitted.plan.training.seed if fitted else 0
         stored = fitted.reading if fitted else None
-        named = {"target": model._target} if model._target else {}
-        if fitted and fitted.plan.target.is_open:
-            named = {"target": fitted.plan.target.name}
+        target = stored.target["name"] if stored and stored.target else model._target
+        named = {"target": target} if target else {}
         if run and not fitted and not overwrite:
             stored = run.reading()
         data = read_dataset(data, labels, reading=stored, **{"seed": seed, **named, **reading})

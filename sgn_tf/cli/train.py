@@ -42,10 +42,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
     if arguments.compare is not None:
         recipe = replace(recipe, compare=arguments.compare)
-    require(
-        not (recipe.compare and target_of(dataset).is_open),
-        "--compare is defined only for classes. Train a run with another --method instead.",
-    )
+    target_of(dataset).require_defined({"--compare": recipe.compare})
     run_dir = arguments.run_dir or recipe.default_run_dir(dataset)
     fitted = recipe.run(dataset, run_dir, overwrite=arguments.overwrite, more_epochs=more)
     baseline = None

@@ -90,8 +90,7 @@ def _dataset(
     options = replace(options, reading=stored)
     read = functools.partial(_read, data, labels, test_data)
     target, source = _labelled(read, options, is_file=origin is not None)
-    stored_target = None if target.name == CLASS else target.to_json()
-    if stored_target:
+    if stored_target := target.to_json():
         options = replace(options, target=target.name)
     train, validation, test = source.train, source.validation, source.test
     if options.asks and needs_features:

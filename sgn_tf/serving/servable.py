@@ -60,7 +60,7 @@ class Servable:
             encoder.served(),
             fitted.options,
             fitted=fitted,
-            stored_target=target.to_json() if target.is_open else None,
+            stored_target=target.to_json(),
             dtypes={name: spec.dtype for name, spec in encoder.signature().items()},
             metrics=fitted.metrics,
             label_options={name: given[name] for name in LABEL_OPTIONS if name in given},

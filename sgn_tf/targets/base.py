@@ -24,7 +24,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sgn_tf._util.errors import SgnError
+from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.files import to_json
 from sgn_tf.data.dataset import Examples, Label, Source
 from sgn_tf.data.labels import are_blank, label_texts
@@ -57,13 +57,18 @@ class Target(ABC):
     gives_logits: ClassVar[bool] = False  # whether predictions are the softmax of `served`
     # Whether labels are values, so that a reviewer or an audit may give one that no row has.
     is_open: ClassVar[bool] = True
-    has_rule: ClassVar[bool] = True  # whether `--optimize` has anything to choose
+    lacks: ClassVar[tuple[str, ...]] = ()  # the options that are not defined for it
     title: ClassVar[str] = "Labels:"  # in `inspect`
     # Where the steps are that finish a run and that judge labels.
     finisher: ClassVar[str]
     auditor: ClassVar[str]
 
     names: tuple[Label, ...] = ()  # of the classes or tags
+
+    def require_defined(self, options: Mapping[str, Any]) -> None:
+        """Stops at any of these that has a value, and that it `lacks`."""
+        used = [name for name in self.lacks if options.get(name)]
+        require(not used, f"{some(used)} is not defined for --target {self.name}.")
 
     # Reading
 
@@ -130,6 +135,11 @@ class Target(ABC):
     def strata(self, labels: np.ndarray) -> np.ndarray:
         """Small whole numbers [N] from 0, of which splits, folds and samples take even shares."""
 
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """Such as "28 tags"."""
+
     @abstractmethod
     def describe(self, labels: np.ndarray) -> str:
         """For a line of `inspect`, such as "28 tags, 1.2 a row: joy 310, anger 122, ..."."""
@@ -164,6 +174,10 @@ class Target(ABC):
     def width(self) -> int:
         """What `Method.head` and `Task.num_classes` get."""
         return len(self.names)
+
+    @property
+    def suits_learners(self) -> bool:
+        return True
 
     @abstractmethod
     def encode(self, labels: np.ndarray) -> np.ndarray:
@@ -255,7 +269,7 @@ class Target(ABC):
         Toggles have the `names`, the `joint` between them in that order, and the text for `none`.
         """
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any] | None:
         return json.loads(to_json({"name": self.name, **asdict(self)}))
 
     @classmethod
@@ -313,6 +327,7 @@ class SlotTarget(Target):
     `learn`, unless the run has done so, and `suspect`.
     """
 
+    lacks: ClassVar[tuple[str, ...]] = ("--compare", "--second-look", "examples_per_class")
     finisher = "sgn_tf.training.slots:SlotFinisher"
     auditor = "sgn_tf.auditing.slots:SlotAuditor"
 
@@ -382,7 +397,7 @@ class SlotTarget(Target):
 
     @abstractmethod
     def mix(self, scores: Arrays, labels: np.ndarray, outputs: np.ndarray) -> Arrays:
-        """Weights, calibration and all else that `combine` needs, without slashes in the names.
+        """All that `combine` needs, with the `network_share`, and without slashes in the names.
 
         Args:
             scores: Each learner's, held out, of the N rows. Empty if the network serves alone.

@@ -58,7 +58,7 @@ class Fitted:
         except (OSError, ValueError) as error:
             raise SgnError(f"Cannot read the model in {run.weights}: {error}") from error
         opinions, known = load_opinions(run.opinions), of_data(plan, record["data"])
-        blend = Blend.load(run.blend) if "network_share" in metrics or plan.target.is_open else None
+        blend = Blend.load(run.blend) if "network_share" in metrics else None
         return cls(plan, model, run.read_history(), metrics, opinions, blend=blend, **known)
 
     def save(self, run: RunDirectory) -> None:

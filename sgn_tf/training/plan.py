@@ -28,9 +28,6 @@ from sgn_tf.training.spacing import neighbour_spacing
 from sgn_tf.training.tensorflow.pipeline import batch_bounds, epoch_size
 from sgn_tf.training.trainer import Trainer, mean_logits
 
-# Beyond these, the learners' noise matrix has more cells than a table has rows to fill them.
-_MOST_CLASSES_FOR_LEARNERS = 100
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -44,14 +41,12 @@ class Plan:
         target = target_of(dataset)
         request = replace(request, method=suited(request.method, target))
         method, training = request.method, request.fit
-        for name, is_used in (
-            ("--second-look", request.model.second_look),
-            ("examples_per_class", training.examples_per_class),
-        ):
-            require(not (is_used and target.is_open), f"{name} is defined only for classes.")
-        require(
-            target.has_rule or not training.optimize,
-            f"--optimize is not defined for --target {target.name}.",
+        target.require_defined(
+            {
+                "--second-look": request.model.second_look,
+                "--optimize": training.optimize,
+                "examples_per_class": training.examples_per_class,
+            }
         )
         architecture = Architecture.choose(request.model, dataset)
         training = replace(training, learners=_has_learners(request, architecture, dataset))
@@ -96,7 +91,7 @@ class Plan:
     def to_record(self) -> Record:
         return {
             "class_names": list(self.class_names),
-            "target": self.target.to_json() if self.target.is_open else None,
+            "target": self.target.to_json(),
             "settings": self.settings.to_json(),
             "preprocessing": self.architecture.encoder.to_json(),
             "widest_layer": self.architecture.widest_layer,
@@ -202,7 +197,7 @@ def _suits_learners(request: Request[Method], architecture: Architecture, datase
         architecture.encoder.has_fixed_features
         and architecture.backbone is BACKBONES["mlp"]
         and not architecture.options.fine_tune
-        and (dataset.num_classes <= _MOST_CLASSES_FOR_LEARNERS or target_of(dataset).is_open)
+        and target_of(dataset).suits_learners
         and not _is_weighted(request, dataset)
     )
 

@@ -62,6 +62,7 @@ class SlotFinisher:
         metrics = fitted.metrics | dict(
             target.rule(predictions, labels, self._plan.training.optimize)
         )
+        metrics["network_share"] = float(mixing["network_share"])
         if learned:
             own = ("validation_", "test_")
             metrics["network"] = {k: v for k, v in fitted.metrics.items() if k.startswith(own)}

@@ -54,7 +54,7 @@ def test_reading_finds_the_target_and_gives_the_labels_back(case):
     assert len(case.dataset.unlabelled) == 1
     cells = target.tidied(np.array(target.format(labels), object), ReadOptions())
     np.testing.assert_array_equal(target.parse(cells), labels)
-    assert target_from(json.loads(json.dumps(target.to_json()))) == target
+    assert target_from(json.loads(json.dumps(target.to_json())), target.names) == target
     assert np.bincount(target.strata(labels)).all()
 
 
@@ -170,7 +170,8 @@ def test_a_spot_check_measures_the_noise(case, tmp_path):
 def test_what_is_defined_only_for_classes_says_so_before_training(name, flags, tmp_path, capsys):
     write_sample(data := tmp_path / "data.csv", name, rows=60)
     assert sgn("train", "--data", data, *COLUMNS, *flags, "--run-dir", tmp_path / "run") == 2
-    assert "defined only for" in capsys.readouterr().err
+    error = capsys.readouterr().err
+    assert "defined" in error and f"--target {name}" in error and flags[-1] in error
     assert not (tmp_path / "run" / "run.json").exists()
 
 

@@ -24,6 +24,9 @@ from sgn_tf.targets.classes.metrics import class_metrics, top_accuracy
 from sgn_tf.targets.classes.questions import warn_of_small_classes
 from sgn_tf.targets.classes.reading import with_classes
 
+# Beyond these, the learners' noise matrix has more cells than a table has rows to fill them.
+_MOST_FOR_LEARNERS = 100
+
 
 @dataclass(frozen=True, kw_only=True)
 class Classes(Target):
@@ -69,6 +72,10 @@ class Classes(Target):
     def coded(self, parts: Sequence[np.ndarray]) -> tuple[tuple[Label, ...], list[np.ndarray]]:
         return self.names, list(parts)
 
+    @property
+    def subject(self) -> str:
+        return f"{self.width:,} classes"
+
     def describe(self, labels: np.ndarray) -> str:
         return self.describe_all(labels, 12)
 
@@ -94,6 +101,10 @@ class Classes(Target):
             return noisy, ""
         pairs = (f"{names[a]} to {names[b]}" for a, b in enumerate(flips) if a != b)
         return noisy, f" ({some(pairs)})"
+
+    @property
+    def suits_learners(self) -> bool:
+        return self.width <= _MOST_FOR_LEARNERS
 
     def encode(self, labels: np.ndarray) -> np.ndarray:
         return labels
@@ -166,3 +177,6 @@ class Classes(Target):
 
     def editor(self) -> Record:
         return {"kind": "chooser"}
+
+    def to_json(self) -> None:
+        """Whatever stores a target has the class names beside it, and they say all."""

@@ -23,8 +23,8 @@ _TIED_ROWS = 5
 def mix(scores: Arrays, labels: np.ndarray, outputs: np.ndarray, scale: Scale) -> Arrays:
     """`outputs` are the network's, for the last rows, which it never learned."""
     if not scores and len(outputs) < _FEWEST_ROWS:  # its own variance is all there is to go by
-        own = {"weight of network": 1, "bias": 0, "spread": [0, 0, 0, 1], "step": 0}
-        own |= {"ends": norm.ppf(_TAILS), "range": _range(labels)}
+        own = {"network_share": 1, "weight of network": 1, "bias": 0, "spread": [0, 0, 0, 1]}
+        own |= {"step": 0, "ends": norm.ppf(_TAILS), "range": _range(labels)}
         return {name: np.array(value, float) for name, value in own.items()}
     if not (has_learners := bool(scores)):
         scores = {"network": outputs[:, :1], SPREAD + "network": outputs[:, 1:]}
@@ -34,6 +34,7 @@ def mix(scores: Arrays, labels: np.ndarray, outputs: np.ndarray, scale: Scale) -
     weights = {"network": share} | {n: (1 - share) * w for n, w in found.weights.items()}
     is_believed = np.append(np.ones(len(labels) - len(judged), bool), found.belief.wrong < 0.5)
     own = {f"weight of {name}": weight for name, weight in weights.items()} | {
+        "network_share": share if has_learners else 1,
         "bias": (1 - share) * found.bias,
         "spread": found.model.spread_weights,
         "step": found.model.step,

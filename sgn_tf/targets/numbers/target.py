@@ -31,7 +31,7 @@ class Numbers(SlotTarget):
     goal = ("mae", False)
     methods: ClassVar = {"sgn": "sgn_tf.targets.numbers.network:NumberSGN"}
     served_as = "predictions"
-    has_rule = False
+    lacks = (*SlotTarget.lacks, "--optimize")
 
     spelling: str = NUMBER  # a `Spelling`
     knee: float = 0.0  # these three are a `Scale`
@@ -90,6 +90,10 @@ class Numbers(SlotTarget):
         count = int(np.clip(len(labels) // _ROWS_IN_STRATUM, 1, _STRATA))
         places = np.searchsorted(np.sort(labels), labels) * count // max(len(labels), 1)
         return np.unique(places, return_inverse=True)[1]
+
+    @property
+    def subject(self) -> str:
+        return "numbers"
 
     def describe(self, labels: np.ndarray) -> str:
         low, middle, high = map(self.shown, np.quantile(labels, [0, 0.5, 1]))

@@ -143,6 +143,10 @@ class Tags(SlotTarget):
         rarest = np.column_stack([labels[:, order], np.ones(len(labels), bool)]).argmax(axis=1)
         return np.unique(rarest, return_inverse=True)[1]
 
+    @property
+    def subject(self) -> str:
+        return f"{self.width:,} tags"
+
     def describe(self, labels: np.ndarray) -> str:
         return self.describe_all(labels, 12)
 
@@ -151,7 +155,7 @@ class Tags(SlotTarget):
         order = np.argsort(-sizes, kind="stable")
         named = some((f"{short_name(self.names[k])} ({sizes[k]:,})" for k in order), most)
         mean = sizes.sum() / len(labels)
-        return f"{self.width:,} tags, {mean:.1f} a row, and {bare:,} rows with none: {named}"
+        return f"{self.subject}, {mean:.1f} a row, and {bare:,} rows with none: {named}"
 
     def facts(self, labels: np.ndarray) -> Record:
         sizes = zip(self.names, labels.sum(axis=0).tolist(), strict=True)
