@@ -27,15 +27,25 @@ class Inferred(NamedTuple):
     by_votes: bool = False  # whether they are part of the posterior
     # For the unlabelled rows: positions in `names`, and how sure each is, or NaN.
     unlabelled: tuple[np.ndarray, np.ndarray] | None = None
-    line: str = ""  # this and the others as in `Suspicion`
+    line: str = ""  # this and the next as in `Suspicion`
     columns: Mapping[str, np.ndarray] = {}
+    # By the stem of their files. The column "position" (among the N) becomes `row` and `id`.
     tables: Mapping[str, Arrays] = {}
+
+    def among(self, is_listed: np.ndarray) -> Inferred:
+        """With only these rows in its `tables`."""
+        tables = {
+            stem: {name: column[is_listed[table["position"]]] for name, column in table.items()}
+            for stem, table in self.tables.items()
+        }
+        return self._replace(tables=tables)
 
 
 class Auditor(Protocol):
     """`Target.auditor` names one. Datasets are `coded`."""
 
-    relearns: bool  # whether the judges are fitted again to a review's labels
+    def heeded(self, before: Known, after: Known) -> Known:
+        """What the judges and the noise model take from a review. Its lessons take the rest."""
 
     def ask(self, evidence: Evidence, stored: Stored) -> Stored:
         """With the judges' scores, and what they say of unlabelled rows."""

@@ -26,8 +26,10 @@ _MOST_CLASSES_LISTED = 100
 
 
 class ClassAuditor:
-    relearns = True
     with_model = staticmethod(with_model)
+
+    def heeded(self, before: Known, after: Known) -> Known:
+        return after
 
     def ask(self, evidence: Evidence, stored: Stored) -> Stored:
         dataset, model, known = evidence.dataset, evidence.model, evidence.known

@@ -66,7 +66,7 @@ def conclude(
     stored = stored._replace(labels_from=evidence.labels_from or stored.labels_from)
     stored = auditor.completed(evidence, stored)
     findings = examine(evidence, stored.remoteness)
-    known = Known.of(dataset, decided) if decided is not None and auditor.relearns else before
+    known = before if decided is None else auditor.heeded(before, Known.of(dataset, decided))
     is_stray = findings.has("blank", "outlier")
     # A sample that a person may have decided must outlast any change in the scores.
     check, first = stored.spot_check, None
@@ -83,7 +83,7 @@ def conclude(
     is_copy = (before.verified & ~before.vouched).any() and not dataset.options.get("noise")
     if vectors is None and (run or decided or is_copy):
         vectors = vectors_of(
-            evidence, findings.survey, [*stored.scores.values()] if auditor.relearns else []
+            evidence, findings.survey, [] if dataset.uncoded else [*stored.scores.values()]
         )
     outset = Outset(
         rows=joined(dataset, "rows"),
@@ -105,7 +105,7 @@ def conclude(
     verdicts = replace(verdicts, review=standing.summary(), warnings=[*said, *verdicts.warnings])
     if facts := stored.request.get("model"):
         verdicts = auditor.with_model(verdicts, facts, outset, standing.known)
-    health = health_of(findings, inferred)
+    health = health_of(findings, inferred.among(~standing.known.verified))
     audit = LabelAudit(dataset, verdicts, run, health, decided or earlier_decisions(dataset), index)
     if run and saves:
         with run.locked(), together():

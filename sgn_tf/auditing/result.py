@@ -135,7 +135,7 @@ class LabelAudit:
         verdicts, names = self._verdicts, np.array(self._dataset.class_names, dtype=object)
         suggested = names[verdicts.suggested]
         for at in np.flatnonzero(np.isin(self._rows, list(self._decisions))):
-            label, by_person, _ = self._decisions[self._rows[at]]
+            label, by_person = self._decisions[self._rows[at]][:2]
             if by_person and label is not None:  # it can be a class that the reviewer added
                 suggested[at] = label
         columns = {

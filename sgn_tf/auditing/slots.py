@@ -29,9 +29,13 @@ from sgn_tf.targets import target_of
 from sgn_tf.targets.base import MODEL, Arrays, SlotTarget, Suspicion
 from sgn_tf.targets.reading import agreed
 
+_IN_DOUBT = 0.2  # from this probability of being wrong, a slot is listed
+
 
 class SlotAuditor:
-    relearns = False
+    def heeded(self, before: Known, after: Known) -> Known:
+        is_same = list(after.partial) == list(before.partial)
+        return before if is_same else replace(before, partial=after.partial)
 
     def ask(self, evidence: Evidence, stored: Stored) -> Stored:
         (dataset, target), model = _uncoded(evidence.dataset), evidence.model
@@ -51,9 +55,8 @@ class SlotAuditor:
         read, target = _uncoded(dataset)
         labels, codes = joined(read, "labels"), known.labels
         scores = {name: np.asarray(own) for name, own in stored.scores.items()}
-        found = _nothing(labels)
-        if scores:
-            found = target.suspect(scores, labels, known.verified, stored.labels_from)
+        checked = _checked(target, labels, known)
+        found = target.suspect(scores, labels, checked) if scores else _nothing(labels)
         places = {name: place for place, name in enumerate(dataset.class_names)}
 
         def placed(others: np.ndarray) -> np.ndarray:
@@ -80,7 +83,7 @@ class SlotAuditor:
             unlabelled=unlabelled,
             line=found.line,
             columns=found.columns,
-            tables=found.tables,
+            tables=_slots_in_doubt(target, labels, np.where(np.isnan(checked), found.slots, 0)),
         )
 
     def model_facts(
@@ -102,6 +105,34 @@ def _uncoded(dataset: Dataset) -> tuple[Dataset, SlotTarget]:
     target = target_of(dataset)
     assert dataset.uncoded and isinstance(target, SlotTarget)
     return dataset.uncoded, target
+
+
+def _checked(target: SlotTarget, labels: np.ndarray, known: Known) -> np.ndarray:
+    """`SlotTarget.known_slots`."""
+    checked = target.known_slots(len(labels), known.verified)
+    if known.partial:
+        positions, decided, slots = zip(*known.partial, strict=True)
+        places = {str(name): place for place, name in enumerate(target.names)}
+        changes = target.parse(np.array(decided, object)) != labels[list(positions)]
+        for at, names, is_changed in zip(positions, slots, changes, strict=True):
+            own = [places[name] for name in names]
+            checked[at, own] = is_changed[own]
+    return checked
+
+
+def _slots_in_doubt(target: SlotTarget, labels: np.ndarray, wrong: np.ndarray) -> dict[str, Arrays]:
+    """A verdict for each row and slot, where labels have several. The most suspect come first."""
+    if not target.slot_noun:
+        return {}
+    listed = np.argwhere(wrong >= _IN_DOUBT)
+    rows, slots = listed[np.argsort(-wrong[tuple(listed.T)], kind="stable")].T
+    table = {
+        "position": rows,
+        target.slot_noun: np.array(target.names, object)[slots],
+        "given": labels[rows, slots],
+        "probability": wrong[rows, slots],
+    }
+    return {f"{target.slot_noun}s": table}
 
 
 def _scores(evidence: Evidence, dataset: Dataset, target: SlotTarget) -> Arrays:

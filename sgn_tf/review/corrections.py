@@ -46,7 +46,8 @@ def apply_decisions(
         decided = with_saved(run, files, record)
         if not files and run.decided.exists():
             earlier, given = with_earlier({}, record), remembered(run, record.audit_id, True)
-            decided = updated({r: x for r, x in given.items() if x != earlier.get(r)}, decided)
+            own = {row: one for row, one in given.items() if one != earlier.get(row)}
+            decided = updated(own, decided, record.target)
         require(decided, f"{run.path} holds no decisions. Use sgn review, or name a file.")
         return _write(run, record, without_replaced(decided, record), output)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ class AuditRecord:
         named = self.options.get("label_column", "label")
         return Reading(**self.reading).column("label") or ("" if named == "label" else named)
 
-    @property
+    @cached_property
     def target(self) -> Target:
         return target_from(self.reading.get("target"), self.class_names)
 
@@ -137,8 +138,8 @@ class AuditRecord:
             raise SgnError(f"Cannot read {path} ({error}). Delete it, and audit again.") from error
 
     def write(self, run: RunDirectory) -> None:
-        stored = {"format_version": _RECORD_VERSION, **vars(self)}
-        write_text(run.audited_rows, json.dumps(stored))
+        stored = {one.name: getattr(self, one.name) for one in fields(self)}
+        write_text(run.audited_rows, json.dumps({"format_version": _RECORD_VERSION, **stored}))
 
 
 def _has_other_ids(dataset: Dataset) -> bool:

@@ -29,6 +29,8 @@ class Known:
     vouched: np.ndarray  # right, by the data's own word; what they first were is not known
     # Where labels are values and not classes, `Target.strata`. Their `first` ones are not kept.
     strata: np.ndarray | None = None
+    # Of rows that a person has checked in part: the position, the label now and the checked slots.
+    partial: Sequence[tuple[int, Label | None, Sequence[str]]] = ()
 
     @classmethod
     def of(cls, dataset: Dataset, decided: Mapping[int, Decision] | None = None) -> Known:
@@ -53,7 +55,9 @@ class Known:
             vouched[at] = False
             if decision.by_person:
                 truth[at] = classes.get(decision.label, NO_CLASS)
-        return Known(self.labels, first, truth, vouched, self.strata)
+        partial = [one for one in self.partial if one[0] not in made]
+        partial += [(at, one.label, one.slots) for at, one in made.items() if one.slots]
+        return Known(self.labels, first, truth, vouched, self.strata, partial)
 
     @property
     def kinds(self) -> np.ndarray:

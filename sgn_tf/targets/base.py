@@ -58,6 +58,7 @@ class Target(ABC):
     # Whether labels are values, so that a reviewer or an audit may give one that no row has.
     is_open: ClassVar[bool] = True
     lacks: ClassVar[tuple[str, ...]] = ()  # the options that are not defined for it
+    slot_noun: ClassVar[str] = ""  # where each of `names` is a slot: its column in files
     title: ClassVar[str] = "Labels:"  # in `inspect`
     # Where the steps are that finish a run and that judge labels.
     finisher: ClassVar[str]
@@ -114,6 +115,14 @@ class Target(ABC):
     def decided(self, text: str) -> Label:
         """What `format` gives for a label that a reviewer typed, or `SgnError` with the cause."""
         return self.format(self.parse(np.array([text], object)))[0]
+
+    def slots_in(self, text: str) -> tuple[str, ...]:
+        """The slots that a reviewer named, or `SgnError` with the cause."""
+        raise NotImplementedError
+
+    def spliced(self, label: Label, slots: Sequence[str], source: Label | bool) -> Label:
+        """A formatted label, with these slots as another has them, or all filled or emptied."""
+        raise NotImplementedError
 
     def positions(
         self, names: Sequence[Label], cells: np.ndarray, options: ReadOptions
@@ -309,8 +318,6 @@ class Suspicion:
     line: str  # for the report: how well the judges predict the given labels
     fitted: Record = field(default_factory=dict)  # `noise_model` in `summary.json`
     columns: Arrays = field(default_factory=dict)  # [N] each, for the end of `labels.csv`
-    # By the stem of their files. The column "position" (among the N) becomes `row` and `id`.
-    tables: Mapping[str, Arrays] = field(default_factory=dict)
 
 
 class Agreed(NamedTuple):
@@ -414,11 +421,16 @@ class SlotTarget(Target):
     def combine(self, outputs: Tensor, scores: Mapping[str, Tensor], mixing: Arrays) -> Tensor:
         """Predictions [B, P] in `keras.ops`, for symbolic tensors and for float32 arrays alike."""
 
+    def known_slots(self, rows: int, verified: np.ndarray | None = None) -> np.ndarray:
+        """[N, S]: 0 where a slot is known to be right, 1 where wrong, and otherwise NaN."""
+        known = np.full((rows, self.width), np.nan, np.float32)
+        if verified is not None:
+            known[verified] = 0
+        return known
+
     @abstractmethod
-    def suspect(
-        self, scores: Arrays, labels: np.ndarray, verified: np.ndarray, labels_from: str
-    ) -> Suspicion:
+    def suspect(self, scores: Arrays, labels: np.ndarray, known: np.ndarray) -> Suspicion:
         """The noise model, from the learners' held-out scores or from those named `MODEL` alone.
 
-        `verified` [N] marks labels known to be right. `labels_from` is "judgement" or "outcome".
+        `known` is as `known_slots` gives it.
         """

@@ -15,9 +15,10 @@ from sgn_tf.data.dataset import Dataset, Examples, Label
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.estimates.calibration import logit_scale
 from sgn_tf.estimates.opinions import Opinions
+from sgn_tf.learners.problem import Problem
 from sgn_tf.runs.directory import Record
 from sgn_tf.training.blending import fit_blend
-from sgn_tf.training.ensemble import Ensemble, served_ensemble, training_ensemble
+from sgn_tf.training.ensemble import Ensemble, judged_by, served_ensemble, training_ensemble
 from sgn_tf.training.fitted import Fitted
 from sgn_tf.training.plan import Plan
 from sgn_tf.training.scoring import unseen_splits
@@ -29,6 +30,9 @@ _COLLAPSE = 5
 
 class Finisher(Protocol):
     """A target's steps around the training of the network. It is made of a plan and a dataset."""
+
+    def likeliest_labels(self, frozen: Fitted) -> np.ndarray:
+        """Of the training rows, given their labels and a model of their frozen features."""
 
     def teach(self) -> Any:
         """`EpochContext.held_out`."""
@@ -44,6 +48,14 @@ class ClassFinisher:
     def __init__(self, plan: Plan, dataset: Dataset) -> None:
         self._plan, self._dataset = plan, dataset
         self._teacher: Ensemble | None = None
+
+    def likeliest_labels(self, frozen: Fitted) -> np.ndarray:
+        train, classes = self._dataset.train, self._dataset.num_classes
+        problem = Problem(frozen.features(train.inputs), train.labels, classes, train.groups)
+        scores = [np.log(frozen.held_out_probabilities(train) + 1e-12)]
+        posterior = judged_by(scores, problem, train.verified, "judgement")
+        likeliest = posterior.beliefs().argmax(axis=1) if posterior.knows else train.labels
+        return likeliest.astype(train.labels.dtype)
 
     def teach(self) -> tuple[np.ndarray, np.ndarray] | None:
         plan = self._plan

@@ -61,13 +61,13 @@ def fit(
     @reading_files(*inputs)
     def train(plan: Plan) -> Fitted:
         start = frozen_start() if plan.architecture.backbone.top else None
-        taught = start.relabelled(dataset) if start else dataset
+        finisher: Finisher = resolved(plan.target.finisher)(plan, dataset)
+        taught = start.relabelled(dataset, finisher) if start else dataset
         log.info(plan.describe())
         log.debug(plan.describe_settings())
         trainer = plan.build_trainer(taught.train.labels, strategy, taught.train)
         if start:
             start.hand_over(trainer)
-        finisher: Finisher = resolved(plan.target.finisher)(plan, dataset)
         held_out = finisher.teach() if plan.method.reads_held_out else None
         loop = Loop(trainer, taught, plan.architecture.encoder, run, callbacks, held_out)
         history = loop.train()

@@ -27,6 +27,16 @@ class SlotFinisher:
         self._taught: dict[str, Learned] = {}
         self._learns_validation = bool(dataset.validation) and not dataset.has_own_validation
 
+    def likeliest_labels(self, frozen: Fitted) -> np.ndarray:
+        train = self._dataset.train
+        if not (scores := frozen.held_out(train)):
+            return train.labels
+        known = self._target.known_slots(len(train), train.verified)
+        found = self._target.suspect(scores, train.labels, known)
+        labels, is_gain = train.labels.copy(), found.gains > 0.5
+        labels[is_gain] = found.suggested[is_gain]
+        return labels
+
     def teach(self) -> Any:
         """By the training rows alone, so that the validation rows can still judge the network."""
         self._taught = self._learn([train := self._dataset.train], self._learns_validation)

@@ -5,17 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import keras
-import numpy as np
 
 from sgn_tf._util.progress import log
-from sgn_tf.data.dataset import Dataset, Examples
-from sgn_tf.learners.problem import Problem
+from sgn_tf.data.dataset import Dataset
 from sgn_tf.methods.base import Method
 from sgn_tf.models.unfreezing import pretrained_weights
 from sgn_tf.runs.directory import Record
 from sgn_tf.runs.request import Request
 from sgn_tf.runs.settings import Training
-from sgn_tf.training.ensemble import judged_by
+from sgn_tf.training.finishing import Finisher
 from sgn_tf.training.fitted import PASSED_OVER, Fitted
 from sgn_tf.training.trainer import Trainer
 
@@ -33,16 +31,10 @@ def frozen_request(request: Request[Method]) -> Request[Method]:
 class WarmStart:
     frozen: Fitted
 
-    def relabelled(self, dataset: Dataset) -> Dataset:
-        """Each training row under its likeliest class, given its features and its label.
-
-        A network that can change its features would soon memorise the wrong labels.
-        """
-        if self.frozen.plan.target.is_open:  # no one label is the likeliest
-            return dataset
-        train = dataset.train
-        labels = likeliest_labels(self.frozen, train)
-        changed = np.sum(labels != train.labels)
+    def relabelled(self, dataset: Dataset, finisher: Finisher) -> Dataset:
+        """A network that can change its features would soon memorise the wrong labels."""
+        train, labels = dataset.train, finisher.likeliest_labels(self.frozen)
+        changed = (labels != train.labels).reshape(len(train), -1).any(axis=1).sum()
         log.info(f"Fine-tuning starts from that model, which corrects {changed:,} training labels.")
         return replace(dataset, train=replace(train, labels=labels))
 
@@ -71,12 +63,3 @@ class WarmStart:
             return own | {"frozen": before}
         log.info("So this run predicts with the frozen model.")
         return frozen | {"epochs": own["epochs"], "frozen": before, PASSED_OVER: after}
-
-
-def likeliest_labels(model: Fitted, examples: Examples) -> np.ndarray:
-    labels, x = examples.labels, model.features(examples.inputs)
-    problem = Problem(x, labels, len(model.plan.class_names), examples.groups)
-    scores = [np.log(model.held_out_probabilities(examples) + 1e-12)]
-    posterior = judged_by(scores, problem, examples.verified, "judgement")
-    beliefs = posterior.beliefs() if posterior.knows else np.eye(problem.num_classes)[labels]
-    return beliefs.argmax(axis=1).astype(labels.dtype)

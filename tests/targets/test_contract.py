@@ -8,9 +8,12 @@ import pandas as pd
 import pytest
 
 import sgn_tf
+from sgn_tf._util.lazy import resolved
 from sgn_tf.cli.main import main
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.targets import TARGETS, target_from, target_of
+from sgn_tf.training.fitted import Fitted
 from tests.audits import apply
 from tests.targets.samples import LABELS, TYPED, write_sample
 
@@ -151,6 +154,19 @@ def test_decisions_give_a_copy_in_which_nothing_else_has_changed(case, tmp_path,
     expected = table(case.data)
     expected.loc[[0, 299], "label"] = shown
     assert table(tmp_path / "copy.csv").equals(expected.drop(1).reset_index(drop=True))
+
+
+def test_fine_tuning_would_start_from_fewer_wrong_labels(case):
+    fitted = Fitted.load(RunDirectory(case.run))
+    dataset = sgn_tf.load_dataset(case.data, **OPTIONS)
+    finisher = resolved(fitted.plan.target.finisher)(fitted.plan, dataset)
+    labels, is_wrong = dataset.train.labels, dataset.train.rows % 10 == 0
+    likeliest = finisher.likeliest_labels(fitted)
+    assert (likeliest.shape, likeliest.dtype) == (labels.shape, labels.dtype)
+    is_changed = (likeliest != labels).reshape(len(labels), -1).any(axis=1)
+    flagged = table(case.run / "audit" / "labels.csv").query("flagged == 'true'").row.astype(int)
+    assert is_changed[~is_wrong].sum() <= 3
+    assert is_changed[is_wrong].sum() >= 0.7 * np.isin(flagged, dataset.train.rows).sum()
 
 
 def test_a_spot_check_measures_the_noise(case, tmp_path):

@@ -29,7 +29,7 @@ def suspected(labels, predicted, log_spread=None):
     scores = {"learner": target.scale.forward(predicted)[:, None]}
     if log_spread is not None:
         scores[SPREAD + "learner"] = log_spread[:, None]
-    return target.suspect(scores, labels, np.zeros(len(labels), bool), "outcome")
+    return target.suspect(scores, labels, target.known_slots(len(labels)))
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_a_models_interval_judges_even_a_few_rows_and_a_verified_label_is_right(
     target = read(np.linspace(0, 100, 50))[0]
     predictions = np.array([20.0, 40, 60, 50])[:, None] + [0, -3, 3]
     labels, verified = np.array([21.0, 410, 58, 500]), np.array([0, 0, 0, 1], bool)
-    found = target.suspect({MODEL: predictions}, labels, verified, "outcome")
+    found = target.suspect({MODEL: predictions}, labels, target.known_slots(4, verified))
     assert (found.gains > 0.55).tolist() == [False, True, False, False]
     assert found.suggested[1] == 41
 

@@ -131,9 +131,8 @@ def test_other_tags_inform_a_cell_but_its_own_label_does_not():
 
 
 def suspected(odds, labels, verified=None):
-    verified = np.zeros(len(labels), bool) if verified is None else verified
     target = Tags(names=tuple(range(labels.shape[1])))
-    return target.suspect({MODEL: expit(odds)}, labels, verified, "outcome")
+    return target.suspect({MODEL: expit(odds)}, labels, target.known_slots(len(labels), verified))
 
 
 def test_the_audit_tells_missing_tags_from_extra_ones():
@@ -148,8 +147,6 @@ def test_the_audit_tells_missing_tags_from_extra_ones():
     corrected = np.where(found.gains[:, None] > 0.55, found.suggested, labels)
     assert (corrected != true).sum() < 0.75 * (labels != true).sum()
     assert not found.slots[verified].any()
-    table = found.tables["tags"]
-    assert np.array_equal(table["given"], labels[table["position"], table["tag"].astype(int)])
 
 
 def test_one_noisy_tag_is_found_among_clean_ones():

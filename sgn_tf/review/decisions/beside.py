@@ -11,8 +11,9 @@ from sgn_tf._util.files import escape_cell, write_cells
 from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import as_text, find_column
 from sgn_tf.formats.sources import read_cells
-from sgn_tf.review.decisions.decision import Decision
+from sgn_tf.review.decisions.decision import Decision, overruled
 from sgn_tf.review.decisions.files import OF_A_COPY, OfOtherLabels, read_decisions
+from sgn_tf.review.decisions.slots import SlotColumn
 from sgn_tf.review.decisions.spelling import label_cells
 from sgn_tf.review.identity import told_apart
 from sgn_tf.review.measured import Carried
@@ -28,7 +29,6 @@ _HEADER = [
     "origin",
     "content",
     "label_column",
-    "spot_check",
 ]
 
 
@@ -43,7 +43,10 @@ def with_earlier(decided: Mapping[int, Decision], record: AuditRecord) -> dict[i
     """
     found = _read_beside(record)
     for row, decision in decided.items():
-        found[row] = decision._replace(was=found[row].was) if row in found else decision
+        if earlier := found.get(row):
+            joint = overruled(earlier, decision, record.target) if decision.slots else decision
+            decision = joint._replace(was=earlier.was)
+        found[row] = decision
     return found
 
 
@@ -53,7 +56,9 @@ def write_beside(
     """The spot check's result stands in the first line."""
     notes = chain([carried.to_cell() if carried else ""], repeat(""))
     lines = ([*line, note] for line, note in zip(_lines(decided, record), notes, strict=False))
-    write_cells(decisions_beside(output), _HEADER, lines)
+    write_cells(
+        decisions_beside(output), [*_HEADER, *SlotColumn(record.target).header, "spot_check"], lines
+    )
 
 
 def carried_beside(source: Path | None, rows: int) -> Carried | None:
@@ -99,11 +104,11 @@ def _lines(decided: Mapping[int, Decision], record: AuditRecord) -> Iterator[lis
     keys = told_apart(keys, rows, ids if record.has_named_ids else None)
     contents, names = dict(zip(rows, keys, strict=False)), dict(zip(rows, ids, strict=True))
     cells = dict(zip(record.class_names, label_cells(record.class_names), strict=True))
+    column, slots = escape_cell(record.label_column), SlotColumn(record.target)
     for row in sorted(decided.keys() - dropped):
-        label, by_person, was = decided[row]
+        label, _, was, _ = one = decided[row]
         old, new = ("" if x is None else cells.get(x, escape_cell(x)) for x in (was, label))
         change = ["keep", ""] if label == was else ["relabel", new]
         # No audit has this name, so rows are found by content or id, never by their old number.
-        audit, origin = OF_A_COPY + record.audit_id, "person" if by_person else "bulk"
-        source = [audit, origin, contents.get(row, ""), escape_cell(record.label_column)]
-        yield [row, escape_cell(names[row]), old, *change, *source]
+        source = [OF_A_COPY + record.audit_id, one.origin, contents.get(row, ""), column]
+        yield [row, escape_cell(names[row]), old, *change, *source, *slots.cells(one)]

@@ -12,6 +12,7 @@ from sgn_tf.formats.sources import read_cells
 from sgn_tf.review.decisions.decision import Decision, merged
 from sgn_tf.review.decisions.matching import AuditedRows
 from sgn_tf.review.decisions.reading import LeftBehind, Line, LineReader, is_foreign
+from sgn_tf.review.decisions.slots import SlotColumn
 from sgn_tf.review.decisions.spelling import loose
 from sgn_tf.review.record import AuditRecord
 
@@ -44,7 +45,7 @@ def read_decisions(paths: Sequence[Path], record: AuditRecord) -> dict[int, Deci
     for number, path in enumerate(paths):
         conflicts = []
         for row, decision in _read_file(path, record, rows).items():
-            if agreed := merged(decided.get(row), decision):
+            if agreed := merged(decided.get(row), decision, record.target):
                 decided[row] = agreed
             else:
                 conflicts.append(row)
@@ -57,7 +58,7 @@ def read_decisions(paths: Sequence[Path], record: AuditRecord) -> dict[int, Deci
 
 
 def _read_file(path: Path, record: AuditRecord, rows: AuditedRows) -> dict[int, Decision]:
-    reader = LineReader(record, rows, lines_in(path))
+    reader = LineReader(record, rows, lines_in(path, record))
     _require_same_column(path, reader.lines, record)
     decided: dict[int, Decision] = {}
     left_behind = []
@@ -66,7 +67,7 @@ def _read_file(path: Path, record: AuditRecord, rows: AuditedRows) -> dict[int, 
             if (entry := reader.read(line)) is None:
                 continue
             row, decision = entry
-            if (agreed := merged(decided.get(row), decision)) is None:
+            if (agreed := merged(decided.get(row), decision, record.target)) is None:
                 raise SgnError(f"row {row} already has a different decision.")
             decided[row] = agreed
         except LeftBehind:
@@ -114,15 +115,15 @@ def _require_same_column(path: Path, lines: Sequence[Line], record: AuditRecord)
             )
 
 
-def lines_in(path: Path) -> list[Line]:
-    cells = read_cells(path).frame
+def lines_in(path: Path, record: AuditRecord) -> list[Line]:
+    cells, roles = read_cells(path).frame, _COLUMNS | SlotColumn(record.target).roles
     columns = {
         role: as_text(cells[found]).tolist()
-        for role, names in _COLUMNS.items()
+        for role, names in roles.items()
         if (found := next(filter(None, (find_column(cells, name) for name in names)), None))
     }
     require(
-        {"row", "id"} & set(columns) and {"decision", "new_label", "label"} & set(columns),
+        {"row", "id"} & set(columns) and {"decision", "new_label", "label", "given"} & set(columns),
         f"{path} needs a 'row' or 'id' column, and a 'decision' or 'new_label' column. "
         f"It has {some(map(repr, cells.columns), 10)}.",
     )

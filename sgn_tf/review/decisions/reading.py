@@ -12,13 +12,14 @@ from sgn_tf._util.files import unescape_cell
 from sgn_tf.data.dataset import Label
 from sgn_tf.review.decisions.decision import Decision
 from sgn_tf.review.decisions.matching import AuditedRows
+from sgn_tf.review.decisions.slots import SlotColumn
 from sgn_tf.review.decisions.spelling import Names, label_cells, loose
 from sgn_tf.review.record import AuditRecord
 
 Line = Mapping[str, str]
 
 _ROW = re.compile(r"([0-9]{1,15}|[0-9]{1,3}(?:[,.' ’][0-9]{3}){1,4})(?:[.,]00?)?")
-_KEYWORD_COLUMNS = ("decision", "audit", "origin", "content", "new_class")
+_KEYWORD_COLUMNS = ("decision", "audit", "origin", "content", "new_class", "given")
 _YES = ("true", "yes", "1")
 
 
@@ -31,6 +32,7 @@ class LineReader:
         self._record, self._rows = record, rows
         names, self._target = record.class_names, record.target
         self._downloaded = dict(zip(label_cells(names), names, strict=True))
+        self._slots = SlotColumn(self._target)
         self.lines = [self._tidied(line) for line in typed]
         self._claimed = {line.get("content", "") for line in self.lines} - {""}
         self._names = [*names, *self._added_classes()]
@@ -38,6 +40,10 @@ class LineReader:
 
     def read(self, line: Line) -> tuple[int, Decision] | None:
         """The row and its decision, or None for a line that is undecided."""
+        if line.get("slot") and not is_foreign(line, self._record):
+            row = self._row(line)
+            decision = self._slots.decision(line, self._rows.labels[row])
+            return decision and (row, decision)
         action, old, new = (line.get(name, "") for name in ("decision", "label", "new_label"))
         require(
             action in ("", "keep", "relabel", "drop"),
@@ -103,6 +109,8 @@ class LineReader:
             raise LeftBehind
         was = next(iter(self._find(old)), old or None)
         decision = Decision(None if action == "drop" else chosen[0], _is_by_person(line), was)
+        if line.get("slot") and action != "drop":
+            decision = decision._replace(by_person=False, slots=self._slots.named(line))
         # An id that is only the row's number says nothing in another audit.
         name = line.get("id", "")
         name = "" if name == str(_row_number(line.get("row", ""))) else name

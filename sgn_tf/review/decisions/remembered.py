@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.files import read_json, write_json
 from sgn_tf._util.publishing import discard
+from sgn_tf.data.dataset import Label
 from sgn_tf.review.decisions.decision import Decided, Decision
 from sgn_tf.runs.directory import RunDirectory
 
@@ -20,11 +21,15 @@ def remembered(run: RunDirectory, audit_id: str, are_given_again: bool) -> Decid
     )
     lines = stored.get("decisions", []) if stored.get("audit_id") == audit_id else []
     try:
-        decided = Decided({row: Decision(*decision) for row, *decision in lines})
+        decided = Decided({row: _decision(*one) for row, *one in lines})
     except (TypeError, ValueError) as error:
         raise SgnError(f"{run.decided} is damaged. Delete it, and give --decisions.") from error
     decided.warnings = stored.get("warnings", ()) if lines else ()
     return decided
+
+
+def _decision(label: Label | None, by_person: bool, was: Label | None, *slots: str) -> Decision:
+    return Decision(label, by_person, was, slots)
 
 
 def remember(
@@ -35,5 +40,5 @@ def remember(
 ) -> None:
     if not decided:
         return discard(run.decided)
-    lines = [[row, *decision] for row, decision in decided.items()]
+    lines = [[row, *one[:3], *one.slots] for row, one in decided.items()]
     return write_json(run.decided, {"audit_id": audit_id, "decisions": lines, "warnings": warnings})

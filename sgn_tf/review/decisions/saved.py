@@ -22,6 +22,7 @@ from sgn_tf._util.publishing import atomic_path
 from sgn_tf.review.decisions.decision import Decision, merged
 from sgn_tf.review.decisions.files import OfOtherLabels, lines_in, read_decisions
 from sgn_tf.review.decisions.reading import is_foreign
+from sgn_tf.review.decisions.slots import SlotColumn
 from sgn_tf.review.decisions.spelling import label_cells
 from sgn_tf.review.record import AuditRecord
 from sgn_tf.runs.directory import RunDirectory
@@ -30,7 +31,7 @@ FAULTS = ("duplicate", "test_leak", "blank")
 # Excel needs the byte-order mark to read UTF-8.
 _HEADER = (
     "\ufeffrow,id,label,decision,new_label,audit,origin,content,new_class,label_column,"
-    "stays_despite\r\n"
+    "stays_despite"
 )
 
 
@@ -43,7 +44,7 @@ class Entry(NamedTuple):
 
 def saved_entries(run: RunDirectory, record: AuditRecord) -> dict[int, Entry]:
     """By row, in the order in which they were made."""
-    lines = lines_in(run.saved) if run.saved.is_file() else []
+    lines = lines_in(run.saved, record) if run.saved.is_file() else []
     entries: dict[int, Entry] = {}
     if any(line.get("decision") or line.get("new_label") for line in lines):
         try:
@@ -71,7 +72,7 @@ def with_saved(
     if decided:
         log.info(f"Using the {len(decided):,} decisions that are saved in {run.saved}.")
     others = read_decisions([path for path in files if not path.samefile(run.saved)], record)
-    agreed = {row: merged(decided.get(row), one) for row, one in others.items()}
+    agreed = {row: merged(decided.get(row), one, record.target) for row, one in others.items()}
     conflicts = [row for row, one in agreed.items() if one is None]
     require(
         not conflicts,
@@ -90,27 +91,30 @@ class SavedFile:
         self._ids = dict(zip(record.all_rows, record.all_ids, strict=True))
         self._contents = dict(zip(record.all_rows, record.contents, strict=False))
         self._labels, self._column = record.labels_by_row(), escape_cell(record.label_column)
+        self._slots = SlotColumn(record.target)
+        self._header = (",".join([_HEADER, *self._slots.header]) + "\r\n").encode()
 
     def line(self, row: int, entry: Entry) -> bytes:
         was, action, new = self._labels[row], "", None
-        label, by_person, _ = entry.decision or (None, True, None)
+        one = entry.decision or Decision(None, True, None)
+        label = one.label
         if entry.decision:
             action = "drop" if label is None else "keep" if label == was else "relabel"
             new = label if action == "relabel" else None
         old, given = ("" if x is None else self._cells.get(x, escape_cell(x)) for x in (was, new))
         cells = [row, escape_cell(self._ids[row]), old, action, given, self._record.audit_id]
-        cells += ["person" if by_person else "bulk", self._contents.get(row, "")]
+        cells += [one.origin, self._contents.get(row, "")]
         cells += ["" if new is None or new in self._cells else "true", self._column]
         # In quotes, no cell can make a reader take another character for the separator.
         writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow([*cells, " ".join(entry.stays)])
+        writer.writerow([*cells, " ".join(entry.stays), *self._slots.cells(one)])
         return text.getvalue().encode(errors="backslashreplace")
 
     def write(self, lines: Iterable[bytes]) -> None:
         """Returns once they are on the disk."""
         if body := b"".join(lines):
             with atomic_path(self._path) as partial:
-                partial.write_bytes(_HEADER.encode() + body)
+                partial.write_bytes(self._header + body)
         else:
             self._path.unlink(missing_ok=True)
         with suppress(OSError):  # Windows opens no folder
@@ -122,7 +126,7 @@ class SavedFile:
 
     def set_aside_unless(self, lines: Iterable[bytes]) -> None:
         """Keeps a copy of a file that holds more than `lines`, as another audit's does."""
-        own = (_HEADER.encode() + b"".join(lines)).splitlines()
+        own = (self._header + b"".join(lines)).splitlines()
         if self._path.is_file() and set(self._path.read_bytes().splitlines()).difference(own):
             names = (self._path.with_stem(f"decisions.kept-{n}") for n in itertools.count(1))
             kept = next(name for name in names if not name.exists())

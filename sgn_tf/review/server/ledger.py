@@ -9,7 +9,7 @@ from typing import Any
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.publishing import together
 from sgn_tf.review.decisions import Decision, with_earlier
-from sgn_tf.review.decisions.decision import merged
+from sgn_tf.review.decisions.decision import overruled
 from sgn_tf.review.decisions.remembered import remember, remembered
 from sgn_tf.review.decisions.saved import FAULTS, Entry, SavedFile, saved_entries
 from sgn_tf.review.decisions.spelling import loose
@@ -73,7 +73,7 @@ class Ledger:
         entries = {row: Entry(one) for row, one in self._given().items()}
         for row, (one, stays) in saved.items():
             before = entries.pop(row, Entry()).decision
-            entries[row] = Entry((merged(before, one) or one) if one else before, stays)
+            entries[row] = Entry(overruled(before, one, self._target) if one else before, stays)
         self._lines = {row: self._file.line(row, entry) for row, entry in saved.items()}
         self._stamp, self._is_own = stamp, False
         gone = dict.fromkeys(self._entries.keys() - entries.keys(), Entry())

@@ -194,10 +194,8 @@ class Numbers(SlotTarget):
 
         return combine(outputs, scores, mixing, self.scale)
 
-    def suspect(
-        self, scores: Arrays, labels: np.ndarray, verified: np.ndarray, labels_from: str
-    ) -> Suspicion:
-        return suspicion.suspect(scores, labels, verified, self.scale)
+    def suspect(self, scores: Arrays, labels: np.ndarray, known: np.ndarray) -> Suspicion:
+        return suspicion.suspect(scores, labels, known[:, 0] == 0, self.scale)
 
 
 def _errors(values: np.ndarray, labels: np.ndarray) -> dict[str, float]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
 from pathlib import Path
@@ -31,14 +31,13 @@ from sgn_tf.targets.tags.stacking import fit_mixing, fit_stack, shares_of, stack
 
 MOST_TAGS = 1_000
 _FEWEST_IN_STRATUM = 10
-_IN_DOUBT = 0.2  # from this probability of being wrong, a cell is listed in tags.csv
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tags(SlotTarget):
     name = "tags"
     goal = ("f1", True)
-    title = "Tags:"
+    title, slot_noun = "Tags:", "tag"
     methods: ClassVar = {"sgn": "sgn_tf.targets.tags.network:TagSGN"}
 
     # How the source writes a label: as a list, or as text with this joint, or this for no tags.
@@ -109,6 +108,19 @@ class Tags(SlotTarget):
         if unknown:
             raise unknown_name("tag", unknown[0], list(map(str, self.names)))
         return self.format(labels)[0]
+
+    def slots_in(self, text: str) -> tuple[str, ...]:
+        return tuple(map(str, self.values(self._read_one(self.decided(text))[None])[0]))
+
+    def spliced(self, label: Label, slots: Sequence[str], source: Label | bool) -> Label:
+        is_taken = [str(name) in slots for name in self.names]
+        taken = source if isinstance(source, bool) else self._read_one(source)
+        return self.format(np.where(is_taken, taken, self._read_one(label))[None])[0]
+
+    def _read_one(self, label: Label) -> np.ndarray:
+        """A formatted one."""
+        tags = str(label).split(JOINT)
+        return np.array([str(name) in tags for name in self.names])
 
     def _read(self, cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """Labels, and the tags in the cells that are none of `names`."""
@@ -235,17 +247,14 @@ class Tags(SlotTarget):
 
         return probabilities(outputs, scores, mixing)
 
-    def suspect(
-        self, scores: Arrays, labels: np.ndarray, verified: np.ndarray, labels_from: str
-    ) -> Suspicion:
+    def suspect(self, scores: Arrays, labels: np.ndarray, known: np.ndarray) -> Suspicion:
         scores = scores or {"": np.zeros(labels.shape, np.float32)}
         odds = stacked(scores, fit_stack(scores, labels))
-        cells, is_judged = infer_tags(odds, labels, verified)
+        cells, is_judged = infer_tags(odds, labels, (known == 0).all(axis=1))
+        cells = np.where(np.isnan(known), cells, known)
         worst, names = cells.max(axis=1), np.array(self.names, object)
         # Every change that is likelier right than wrong, or else the likeliest one.
         changed = (cells > 0.5) | ((cells == worst[:, None]) & (cells > 0))
-        rows, tags = np.nonzero(cells >= _IN_DOUBT)
-        rows, tags = (part[np.argsort(-cells[rows, tags], kind="stable")] for part in (rows, tags))
         missing, extra = ((cells * side).sum(axis=0, dtype=float) for side in (~labels, labels))
         line = (
             f"The judges predict the given tags of unseen rows with a micro-F1 of "
@@ -268,13 +277,5 @@ class Tags(SlotTarget):
                 "missing": dict(zip(map(str, names), missing.round(1).tolist(), strict=True)),
                 "extra": dict(zip(map(str, names), extra.round(1).tolist(), strict=True)),
                 "unjudged_tags": unjudged,
-            },
-            tables={
-                "tags": {
-                    "position": rows,
-                    "tag": names[tags],
-                    "given": labels[rows, tags],
-                    "probability": cells[rows, tags],
-                }
             },
         )

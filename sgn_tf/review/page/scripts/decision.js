@@ -3,7 +3,7 @@
 // despite which it is to stay, and says nothing of the label. The rest names the row for another
 // audit.
 
-import { labelAt, places, rows } from "page/audit.js";
+import { editor, labelAt, places, rows } from "page/audit.js";
 
 export const DROP = null;
 
@@ -20,5 +20,7 @@ export const kindOf = ({ was, label }) =>
 
 export function describe(decision) {
   const done = { keep: "kept", drop: "dropped" }[kindOf(decision)] ?? `now ${decision.label}`;
-  return decision.byPerson ? done : `${done}, in bulk`;
+  // A file can also decide single tags, which leaves the others as unchecked as a bulk decision does.
+  const unchecked = editor.kind === "toggles" ? "not every tag checked" : "in bulk";
+  return decision.byPerson ? done : `${done}, ${unchecked}`;
 }

@@ -1,6 +1,15 @@
 // Reads the lines of a decisions file by the rules of `--apply`, in decisions/reading.py.
 
-import { audit, classNames, hasClasses, isThisAudit, labelAt, places, rows } from "page/audit.js";
+import {
+  audit,
+  classNames,
+  editor,
+  hasClasses,
+  isThisAudit,
+  labelAt,
+  places,
+  rows,
+} from "page/audit.js";
 import { DROP, decisionOn } from "page/decision.js";
 import { FAULTS } from "page/faults.js";
 import { carriedPlace, placeOfContent, placesOfId } from "page/matching.js";
@@ -20,6 +29,10 @@ const downloaded = new Map(audit.classes.map(({ cell, label }) => [cell, label])
  */
 export function decisionsIn(typedLines) {
   const lines = typedLines.map(tidied);
+  demand(
+    editor.kind !== "toggles" || !lines.some((line) => line.tag),
+    "It decides single tags. Give it to sgn audit, as --decisions or --apply.",
+  );
   const reader = new LineReader(lines);
   const decided = new Map();
   let leftBehind = 0;

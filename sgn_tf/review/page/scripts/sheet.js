@@ -18,6 +18,7 @@ const COLUMNS = {
   suggestedLabel: ["suggested_label"],
   labelColumn: ["label_column"],
   staysDespite: ["stays_despite"],
+  tag: ["tag"],
 };
 
 export function demand(condition, cause) {
