@@ -47,3 +47,8 @@ def quoted(name: object) -> str:
 def figure_name(key: str) -> str:
     """Accuracy, but MAE and F1."""
     return key.capitalize() if len(key) > 4 else key.upper()
+
+
+def rounded_text(number: float) -> str:
+    """To four digits, but a large number in full."""
+    return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"

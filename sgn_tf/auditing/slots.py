@@ -56,7 +56,9 @@ class SlotAuditor:
         labels, codes = joined(read, "labels"), known.labels
         scores = {name: np.asarray(own) for name, own in stored.scores.items()}
         checked = _checked(target, labels, known)
-        found = target.suspect(scores, labels, checked) if scores else _nothing(labels)
+        found = _nothing(labels)
+        if scores:
+            found = target.suspect(scores, labels, checked, stored.labels_from)
         places = {name: place for place, name in enumerate(dataset.class_names)}
 
         def placed(others: np.ndarray) -> np.ndarray:

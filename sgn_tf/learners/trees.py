@@ -25,7 +25,9 @@ _SETTINGS = {
     "verbose": -1,
 }
 # Random thresholds give smoother boundaries, and other mistakes than the plain trees make.
-_RANDOMIZED = {"extra_trees": True, "feature_fraction": 0.7, "learning_rate": 0.12}
+_RANDOMIZED = {"leaf_rows": 10, "extra_trees": True, "feature_fraction": 0.7, "learning_rate": 0.12}
+# A number says more of its row than a class does, so it can fill smaller leaves.
+_FINER = {"leaf_rows": 5, "num_leaves": 40, "max_depth": 12, "max_bin": 255}
 _MOST_CELLS = 5_000_000
 _MOST_INPUTS_ROTATED, _ROWS_TO_ROTATE_BY = 128, 3_000
 
@@ -71,7 +73,9 @@ def fit_trees(problem: Problem, leaf_rows: int = 20, **changes: Any) -> Learned 
 def fit_rotated_trees(problem: Problem) -> Learned | None:
     """Also splits along principal axes, which hold the differences between correlated inputs."""
     rotation = _principal_axes(problem.x)
-    found = fit_trees(replace(problem, x=_extended(problem.x, rotation)), 10, **_RANDOMIZED)
+    extended = replace(problem, x=_extended(problem.x, rotation))
+    changes: dict[str, Any] = _RANDOMIZED | (_FINER if problem.num_classes == 1 else {})
+    found = fit_trees(extended, **changes)
     if found is None:
         return None
     assert isinstance(found.model, Trees)

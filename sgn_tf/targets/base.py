@@ -24,6 +24,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from sgn_tf._util.display import rounded_text
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.files import to_json
 from sgn_tf.data.dataset import Examples, Label, Source
@@ -255,7 +256,7 @@ class Target(ABC):
 
     def shown(self, figure: float) -> str:
         """A value of the `goal`, for a reader."""
-        return f"{figure:,.0f}" if abs(figure) >= 1000 else f"{figure:.4g}"
+        return rounded_text(figure)
 
     @abstractmethod
     def report(self, figures: Record, rows: str) -> list[Any]:
@@ -429,8 +430,10 @@ class SlotTarget(Target):
         return known
 
     @abstractmethod
-    def suspect(self, scores: Arrays, labels: np.ndarray, known: np.ndarray) -> Suspicion:
+    def suspect(
+        self, scores: Arrays, labels: np.ndarray, known: np.ndarray, labels_from: str = "outcome"
+    ) -> Suspicion:
         """The noise model, from the learners' held-out scores or from those named `MODEL` alone.
 
-        `known` is as `known_slots` gives it.
+        `known` is as `known_slots` gives it. `labels_from` is "judgement" or "outcome".
         """

@@ -32,7 +32,7 @@ class SlotFinisher:
         if not (scores := frozen.held_out(train)):
             return train.labels
         known = self._target.known_slots(len(train), train.verified)
-        found = self._target.suspect(scores, train.labels, known)
+        found = self._target.suspect(scores, train.labels, known, "judgement")
         labels, is_gain = train.labels.copy(), found.gains > 0.5
         labels[is_gain] = found.suggested[is_gain]
         return labels

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.metrics import average_precision_score
 from sklearn.utils import estimator_checks
 
 from sgn_tf import Regressor, SgnError, SGNRegressor, load_dataset
@@ -23,13 +24,13 @@ def read(cells, **options):
     return target, target.parse(cells)
 
 
-def suspected(labels, predicted, log_spread=None):
+def suspected(labels, predicted, log_spread=None, labels_from="outcome"):
     """By one learner, whose held-out predictions are given in the labels' units."""
     target = read(labels)[0]
     scores = {"learner": target.scale.forward(predicted)[:, None]}
     if log_spread is not None:
         scores[SPREAD + "learner"] = log_spread[:, None]
-    return target.suspect(scores, labels, target.known_slots(len(labels)))
+    return target.suspect(scores, labels, target.known_slots(len(labels)), labels_from)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +124,27 @@ def test_stars_get_whole_suggestions():
     flagged = found.gains > 0.55
     assert flagged.sum() > 30 and np.mean(labels[flagged] != true[flagged]) > 0.9
     assert set(found.suggested) <= {1, 2, 3, 4, 5}
+
+
+def test_a_persons_rating_is_the_more_suspect_the_further_out_it_lies():
+    """Many rows are neutral, and their common rating is no sign of a careless rater."""
+    rng = np.random.default_rng(7)
+    true = np.where(rng.random(2000) < 0.4, 0, rng.normal(0, 1, 2000))
+    labels = (true + rng.normal(0, 0.9, 2000) * (true != 0)).round().clip(-4, 4)
+    centre = rng.normal(true / 2, 0.3)
+    is_off = np.abs(labels - true) > 1
+    judged, recorded = (
+        average_precision_score(is_off, suspected(labels, centre, None, source).wrong)
+        for source in ("judgement", "outcome")
+    )
+    assert judged > recorded
+    assert judged > average_precision_score(is_off, np.abs(labels - centre)) - 0.05
+
+
+def test_the_report_writes_large_misses_in_full():
+    labels = np.random.default_rng(8).normal(1e6, 1e5, 200)
+    usual = np.median(np.abs(labels - read(labels)[0].scale.back(0)))
+    assert suspected(labels, labels + 1e4).line.endswith(f"by under {usual:,.0f}.")
 
 
 @pytest.mark.parametrize("shape", ["mostly zero", "two peaks", "skewed", "chance"])

@@ -69,7 +69,7 @@ def shifted(z: np.ndarray, belief: Belief) -> np.ndarray:
     return z + belief.wrong * (belief.truth - z)
 
 
-def judge(scores: Scores, labels: np.ndarray, scale: Scale) -> Judged:
+def judge(scores: Scores, labels: np.ndarray, scale: Scale, are_judged: bool = False) -> Judged:
     """Weighs the learners by the labels that the noise model believes, and fits that model."""
     names = [name for name in scores if not name.startswith(SPREAD)]
     parts = np.column_stack([scores[name] for name in names]).astype(float)
@@ -82,7 +82,7 @@ def judge(scores: Scores, labels: np.ndarray, scale: Scale) -> Judged:
         centre = parts @ weights + bias
     model = NoiseModel.fit(scale, labels, centre, hints)
     by_name = dict(zip(names, weights.tolist(), strict=True))
-    return Judged(by_name, bias, centre, model, model.belief(labels, centre, hints))
+    return Judged(by_name, bias, centre, model, model.belief(labels, centre, hints, are_judged))
 
 
 def _stacked(parts: np.ndarray, z: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, float]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import isotonic_regression, minimize
 from scipy.special import betaln, stdtr
 from scipy.stats import cauchy, rankdata
 
@@ -89,14 +89,25 @@ class NoiseModel:
         credence = min(most / found.unrelated, np.interp(found.unrelated, _CREDIBLE, (1, 0)))
         return replace(found, credence=float(credence))
 
-    def belief(self, labels: np.ndarray, centre: np.ndarray, hints: np.ndarray) -> Belief:
+    def belief(
+        self, labels: np.ndarray, centre: np.ndarray, hints: np.ndarray, are_judged: bool = False
+    ) -> Belief:
+        """A person who judges a row errs around its true value, and not towards the common labels.
+
+        So where labels `are_judged`, none is likelier unrelated than one that lies further out.
+        """
         readings = _Readings.of(self.scale, labels, self.step)
         joint, spread = self._joint(readings, centre, hints)
         joint /= joint.sum(axis=1, keepdims=True)
+        misses = (readings.z[:, 0] - centre) / spread
+        if are_judged:
+            order, open_ = np.abs(misses).argsort(), joint[:, 0] + joint[:, -1] + 1e-12
+            shares = isotonic_regression((joint[:, -1] / open_)[order], weights=open_[order]).x
+            joint[order, -1] = shares * open_[order]
         joint[:, -1] *= self.credence
         restored = labels / np.append(_SLIPS, [np.nan, np.nan])[joint[:, 1:].argmax(axis=1)]
         truth = np.where(np.isnan(restored), centre, self.scale.bounded(restored))
-        misses, wrong = (readings.z[:, 0] - centre) / spread, joint[:, 1:].sum(axis=1).clip(max=1)
+        wrong = joint[:, 1:].sum(axis=1).clip(max=1)
         gains = wrong * stdtr(FREEDOM, np.abs(readings.z[:, 0] - truth) / spread / 2)
         wrong += (1 - wrong) * _DOUBT_OF_FAR_LABELS * misses**2 / (misses**2 + 25)
         return Belief(wrong, truth, gains, restored, spread, misses)

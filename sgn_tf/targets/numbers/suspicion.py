@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.stats import norm
 
+from sgn_tf._util.display import rounded_text
 from sgn_tf.targets.base import MODEL, Arrays, Suspicion
 from sgn_tf.targets.numbers.learning import Judged, judge
 from sgn_tf.targets.numbers.mixing import interval_ends
@@ -12,11 +13,13 @@ from sgn_tf.targets.numbers.noise import NoiseModel
 from sgn_tf.targets.numbers.scale import Scale
 
 
-def suspect(scores: Arrays, labels: np.ndarray, verified: np.ndarray, scale: Scale) -> Suspicion:
+def suspect(
+    scores: Arrays, labels: np.ndarray, verified: np.ndarray, scale: Scale, are_judged: bool
+) -> Suspicion:
     if MODEL in scores:
-        found, interval = _by_a_model(scores[MODEL].astype(float), labels, scale)
+        found, interval = _by_a_model(scores[MODEL].astype(float), labels, scale, are_judged)
     else:
-        found, interval = judge(scores, labels, scale), None
+        found, interval = judge(scores, labels, scale, are_judged), None
     belief, model, z = found.belief, found.model, scale.bounded(labels)
     if interval is None:
         interval = scale.back(found.centre[:, None] + np.outer(belief.spread, interval_ends(found)))
@@ -29,6 +32,9 @@ def suspect(scores: Arrays, labels: np.ndarray, verified: np.ndarray, scale: Sca
     suggested[is_slip] = [float(f"{value:.12g}") for value in belief.restored[is_slip]]
     low, high = scale.rounded(interval).T
     miss, usual = (np.abs(z - centre) @ (1 - wrong) for centre in (found.centre, 0))
+    own, constant = (
+        rounded_text(np.median(np.abs(labels - scale.back(centre)))) for centre in (found.centre, 0)
+    )
     sure = float(wrong[gains > 0.5].sum())
     return Suspicion(
         slots=wrong[:, None],
@@ -39,11 +45,11 @@ def suspect(scores: Arrays, labels: np.ndarray, verified: np.ndarray, scale: Sca
         knows=bool(miss < usual or sure),
         floor=max(sure - 2 * sure**0.5, 0) / len(labels),
         line=(
-            "Half of the held-out predictions miss their label by under "
-            f"{np.median(np.abs(labels - scale.back(found.centre))):,.4g}. A constant misses half "
-            f"by under {np.median(np.abs(labels - scale.back(0))):,.4g}."
+            f"Half of the held-out predictions miss their label by under {own}. A constant misses "
+            f"half by under {constant}."
         ),
         fitted={
+            "labels_from": "judgement" if are_judged else "outcome",
             "weights": found.weights,
             "unrelated": model.unrelated * model.credence,
             "slipped": model.slipped,
@@ -53,7 +59,7 @@ def suspect(scores: Arrays, labels: np.ndarray, verified: np.ndarray, scale: Sca
 
 
 def _by_a_model(
-    predictions: np.ndarray, labels: np.ndarray, scale: Scale
+    predictions: np.ndarray, labels: np.ndarray, scale: Scale, are_judged: bool
 ) -> tuple[Judged, np.ndarray | None]:
     """Its values stand as they are. Any interval tells the spread, which few rows could not."""
     z = scale.bounded(predictions.reshape(len(labels), -1))
@@ -64,7 +70,7 @@ def _by_a_model(
             predictions[:, 1:],
         )
     model = NoiseModel.fit(scale, labels, centre, hints, is_calibrated=interval is not None)
-    belief = model.belief(labels, centre, hints)
+    belief = model.belief(labels, centre, hints, are_judged)
     return Judged({MODEL: 1.0}, 0.0, centre, model, belief), interval
 
 

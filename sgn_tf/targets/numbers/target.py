@@ -194,8 +194,12 @@ class Numbers(SlotTarget):
 
         return combine(outputs, scores, mixing, self.scale)
 
-    def suspect(self, scores: Arrays, labels: np.ndarray, known: np.ndarray) -> Suspicion:
-        return suspicion.suspect(scores, labels, known[:, 0] == 0, self.scale)
+    def suspect(
+        self, scores: Arrays, labels: np.ndarray, known: np.ndarray, labels_from: str = "outcome"
+    ) -> Suspicion:
+        return suspicion.suspect(
+            scores, labels, known[:, 0] == 0, self.scale, labels_from == "judgement"
+        )
 
 
 def _errors(values: np.ndarray, labels: np.ndarray) -> dict[str, float]:

@@ -247,7 +247,9 @@ class Tags(SlotTarget):
 
         return probabilities(outputs, scores, mixing)
 
-    def suspect(self, scores: Arrays, labels: np.ndarray, known: np.ndarray) -> Suspicion:
+    def suspect(
+        self, scores: Arrays, labels: np.ndarray, known: np.ndarray, labels_from: str = "outcome"
+    ) -> Suspicion:
         scores = scores or {"": np.zeros(labels.shape, np.float32)}
         odds = stacked(scores, fit_stack(scores, labels))
         cells, is_judged = infer_tags(odds, labels, (known == 0).all(axis=1))
