@@ -12,7 +12,7 @@ from sgn_tf._util.errors import require
 from sgn_tf._util.paths import existing_path
 from sgn_tf._util.startup import start_tensorflow
 from sgn_tf.auditing.evidence import Evidence
-from sgn_tf.auditing.given import read_embeddings, read_probabilities
+from sgn_tf.auditing.given import UNCONFIRMED, read_embeddings, read_probabilities
 from sgn_tf.auditing.row_order import rows_in_order
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.review.identity import audited_splits
@@ -45,6 +45,8 @@ def own_evidence(
         evidence.probabilities, evidence.remarks = read_probabilities(
             probabilities, dataset, index, **stated
         )
+        if not stated.get("held_out"):
+            evidence.remarks = [*evidence.remarks, UNCONFIRMED]
     if embeddings is not None:
         evidence.embeddings = read_embeddings(embeddings, evidence.dataset, index)
         evidence.estimator_inputs = (lambda: evidence.embeddings,)

@@ -21,6 +21,11 @@ from sgn_tf.formats.sources import read_cells
 from sgn_tf.review.rounds import joined
 
 _SUM_TOLERANCE = 0.02
+UNCONFIRMED = (
+    "The data cannot prove that your probabilities are held out. If the model was trained on these "
+    "rows, it hides wrong labels, and there may be more than this report allows. --held-out "
+    "confirms that it was not."
+)
 
 
 def read_probabilities(
@@ -176,8 +181,11 @@ def _require_held_out(values: np.ndarray, labels: np.ndarray) -> None:
     """Held-out probabilities are sometimes surprised, about as often as they expect to be."""
     own, top = values[np.arange(len(labels)), labels], values.max(axis=1)
     misses, doubt, rows = np.sum(own < top), np.sum(1 - top), len(labels)
-    surprises, expected = np.sum(own < 0.2 * top), values.sum(where=values < 0.2 * top[:, None])
-    is_unsurprised = 25 * (surprises + 1) < expected and 10 * misses < doubt
+    surprises, is_unlikely = np.sum(own < 0.2 * top), values < 0.2 * top[:, None]
+    expected = values.sum(where=is_unlikely)
+    # A model that often errs also errs where it is sure, even if it gives that no chance.
+    least = misses / rows / (values.shape[1] - 1) / 4
+    is_unsurprised = 10 * (surprises + 1) < np.maximum(values, least).sum(where=is_unlikely)
     # A good model on clean labels agrees with nearly all of them too. But it firmly rejects a
     # few, or doubts some and errs about as often as it expects to. Pure leaves expect nothing.
     is_calibrated = expected > 0 and own.min() <= 0.9 and 10 * (misses + 1) >= doubt
@@ -185,8 +193,8 @@ def _require_held_out(values: np.ndarray, labels: np.ndarray) -> None:
     errs_honestly = (surprises or is_calibrated) and not is_flawless
     require(
         not is_unsurprised and (150 * (misses + 0.5) >= rows or errs_honestly),
-        "These probabilities look in-sample: they contradict almost no label. A model that was "
-        "trained on a row repeats its label, right or wrong. Give held-out probabilities, such as "
-        "those of scikit-learn's cross_val_predict. If these are held out, give --held-out (in "
-        "Python, held_out=True).",
+        "These probabilities look in-sample: they firmly contradict almost no label. A model that "
+        "was trained on a row repeats its label, right or wrong. Give held-out probabilities, "
+        "such as those of scikit-learn's cross_val_predict. If these are held out, give --held-out "
+        "(in Python, held_out=True).",
     )

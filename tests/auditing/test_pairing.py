@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
 from sgn_tf import SgnError, audit_labels, load_dataset
-from sgn_tf.auditing.given import read_embeddings, read_probabilities
+from sgn_tf.auditing.given import UNCONFIRMED, read_embeddings, read_probabilities
 from sgn_tf.cli.main import main
 
 RNG = np.random.default_rng(0)
@@ -141,3 +142,21 @@ def test_the_printed_flags_work(tmp_path, monkeypatch, capsys):
         assert main(words) == 2
         words += shlex.split(re.findall(flag, capsys.readouterr().err)[0])
     assert main(words) == 0
+
+
+@pytest.mark.parametrize(
+    "model",
+    [RandomForestClassifier(30, min_samples_leaf=3, random_state=0), KNeighborsClassifier()],
+)
+def test_a_model_that_only_leans_to_its_training_labels_is_found_out_too(model):
+    labels = np.where(np.arange(600) % 5, TRUE, TRUE[SHUFFLED])
+    with pytest.raises(SgnError, match="look in-sample"):
+        read_probabilities(model.fit(X, labels).predict_proba(X), dataset(labels=labels))
+    held_out = cross_val_predict(model, X, labels, cv=2, method="predict_proba")
+    assert read(held_out, dataset(labels=labels)) == held_out
+
+
+def test_the_report_says_that_being_held_out_cannot_be_proved():
+    for is_confirmed in (False, True):
+        audit = audit_labels(labels=GIVEN, probabilities=P, held_out=is_confirmed)
+        assert (UNCONFIRMED in audit.summary["warnings"]) != is_confirmed
