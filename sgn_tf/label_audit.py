@@ -22,6 +22,7 @@ from sgn_tf.auditing.result import LabelAudit
 from sgn_tf.data.dataset import Dataset
 from sgn_tf.data.labels import as_cells
 from sgn_tf.data.options import OPTIONS
+from sgn_tf.data.warnings import recorded_warnings
 from sgn_tf.formats.loading import read_dataset
 from sgn_tf.noise.consensus import with_consensus
 from sgn_tf.noise.prior import LABELS_FROM
@@ -32,6 +33,7 @@ from sgn_tf.review.rounds import with_verified
 from sgn_tf.runs.directory import RunDirectory
 
 
+@recorded_warnings()
 def audit_labels(
     data: Any = None,
     model: Any = None,

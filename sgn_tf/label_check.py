@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from sgn_tf.serving.client import probabilities
 from sgn_tf.serving.judging import rows_to_check
 
 
+@recorded_warnings()
 def check_labels(
     model: Classifier | str | Path,
     data: Any,
@@ -63,18 +63,13 @@ def check_labels(
     served = served_model(model)
     dataset = rows_to_check(served, data, labels, options)
     rows, spare = dataset.train, dataset.unlabelled
-    with recorded_warnings() as warnings:
-        found = probabilities(served, rows.inputs, same_units)
+    found = probabilities(served, rows.inputs, same_units)
     profile = profile_of(rows.inputs, served.inputs, served.target.confidence(found))
     facts = resolved(served.target.auditor)().model_facts(dataset, found, served.metrics)
     facts |= model_facts(served.metrics, profile)
     if spare:
         found = np.concatenate([found, probabilities(served, spare.inputs, same_units=True)])
-    evidence = Evidence(
-        replace(dataset, warnings=(*dataset.warnings, *warnings)),
-        probabilities=found,
-        labels_from=labels_from,
-    )
+    evidence = Evidence(dataset, probabilities=found, labels_from=labels_from)
     request, index = request_of(dataset, None) | {"model": facts}, index_of(data, labels)
     try:
         with holding(folder):

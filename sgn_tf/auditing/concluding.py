@@ -19,6 +19,7 @@ from sgn_tf.auditing.result import LabelAudit
 from sgn_tf.auditing.stored import Stored, key_of
 from sgn_tf.auditing.traits import categories_of, vectors_of
 from sgn_tf.data.dataset import Dataset
+from sgn_tf.data.warnings import warnings_so_far
 from sgn_tf.noise.posterior import Posterior
 from sgn_tf.review.decisions.beside import carried_beside
 from sgn_tf.review.decisions.decision import Decided
@@ -128,7 +129,8 @@ def first_round(evidence: Evidence) -> Stored:
         labels_from=evidence.labels_from or evidence.usual_labels_from,
     )
     stored = _auditor(dataset).ask(evidence, stored)
-    return stored._replace(warnings=[*evidence.remarks, *(model.remarks(inputs) if model else ())])
+    remarks = [*evidence.remarks, *(model.remarks(inputs) if model else ())]
+    return stored._replace(warnings=[*remarks, *warnings_so_far()])
 
 
 def judged(dataset: Dataset, stored: Stored, known: Known) -> tuple[Verdicts, Poll | None]:
@@ -152,5 +154,6 @@ def _described(
     if inferred.by_votes:
         basis = f"the votes, with {basis}" if names else "the votes"
     fitted = dict(inferred.fitted(posterior))
-    warnings = [*dataset.warnings, *stored.warnings, *found.warnings]
+    said = [*dataset.warnings, *stored.warnings, *warnings_so_far(), *found.warnings]
+    warnings = list(dict.fromkeys(said))
     return replace(found, basis=basis, line=inferred.line, noise_model=fitted, warnings=warnings)

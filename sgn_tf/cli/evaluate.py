@@ -11,6 +11,7 @@ from sgn_tf._util.files import write_json
 from sgn_tf._util.publishing import together
 from sgn_tf.cli.flags import add_judging_flags, default_output, judging_options, start_judging
 from sgn_tf.cli.pipeline import add_json_flag
+from sgn_tf.data.warnings import warnings_so_far
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +34,9 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
     model, options = served_model(Classifier.load(arguments.model)), judging_options(arguments)
     evaluation = evaluated(model, arguments.data, None, options, arguments.same_units)
+    figures = {**evaluation.metrics, "warnings": warnings_so_far()}
     with together("evaluate"):
-        write_json(output / "evaluation.json", evaluation.metrics)
+        write_json(output / "evaluation.json", figures)
         evaluation.plot(output / "evaluation.png")
     print(evaluation.describe())
     if rule := model.target.describe_rule(model.metrics):
@@ -46,4 +48,4 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     ] + (["--same-units"] if arguments.same_units else [])
     check = command_line("check", arguments.model, arguments.data, *flags, plugins=arguments.plugin)
     print(f"\nPictures: {output / 'evaluation.png'}\nWrong labels bias these figures. Run: {check}")
-    return evaluation.metrics
+    return figures

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from contextlib import redirect_stdout
 from typing import Any
 
-from sgn_tf._util.errors import SgnError
+from sgn_tf._util.errors import SgnError, require
 from sgn_tf._util.files import to_json
 from sgn_tf._util.progress import log
+from sgn_tf.data.warnings import recorded_warnings
 
 FLAGS = ("json", "fail_above")
 _TOO_NOISY = 3
@@ -31,6 +32,7 @@ def add_gate_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@recorded_warnings()
 def run(arguments: argparse.Namespace) -> int:
     """Runs the command, which returns its result if it takes these flags. Gives the exit status."""
     if not getattr(arguments, "json", False):
@@ -56,8 +58,10 @@ def _status(summary: Mapping[str, Any] | None, limit: float | None) -> int:
     if (low := summary["noise_range"][0]) > limit:
         log.warning(f"At least {low:.2%} of the labels are wrong, above the limit of {limit:.2%}.")
         return _TOO_NOISY
-    if summary["verdicts"]["unjudged"] > summary["rows"] / 2:
-        log.warning("Most labels could not be judged, so passing --fail-above says little.")
+    require(
+        summary["spot_check_done"] or summary["verdicts"]["unjudged"] <= summary["rows"] / 2,
+        "Most labels could not be judged, so --fail-above cannot pass them. The files are written.",
+    )
     return 0
 
 

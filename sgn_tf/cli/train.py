@@ -14,6 +14,7 @@ from sgn_tf._util.errors import require
 from sgn_tf._util.files import write_json
 from sgn_tf.cli.flags import Switch, add_training_flags, read_job
 from sgn_tf.cli.pipeline import add_json_flag
+from sgn_tf.data.warnings import warnings_so_far
 from sgn_tf.runs.directory import RunDirectory
 
 if TYPE_CHECKING:
@@ -54,7 +55,9 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         for title, words in _next_steps(dataset.options, run_dir).items():
             print(f"{title + ':':<18} {command_line(*words, plugins=recipe.plugins)}")
     compared = {"baseline": baseline.metrics} if baseline else {}
-    return {"run_dir": str(run_dir), **fitted.metrics, **compared}
+    result = {"run_dir": str(run_dir), **fitted.metrics, **compared}
+    said = [*dataset.warnings, *warnings_so_far()]
+    return result | ({"warnings": said} if said else {})
 
 
 def _report(dataset: Dataset, fitted: Fitted, baseline: Fitted | None, run_dir: Path) -> None:

@@ -110,7 +110,6 @@ class Dataset:
     columns: tuple[Column, ...] = ()
     origin_digest: str | None = None  # of `origin`, taken before it was read
     reading: Reading = field(default_factory=Reading)
-    warnings: tuple[str, ...] = ()  # of reading, as sentences that name no folder
     # In an audit, whose labels are always positions in `class_names`: the dataset as it was read.
     uncoded: Dataset | None = None
     _reread: Callable[..., Dataset] | None = None
@@ -127,6 +126,11 @@ class Dataset:
         digests["class name"] = hashlib.sha256(ascii(self.class_names).encode()).hexdigest()
         reading = self.reading.to_json()
         return {"options": dict(self.options), "fingerprints": digests, "reading": reading}
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Of reading, as sentences that name no folder."""
+        return tuple(self.reading.warnings or ())
 
     @property
     def num_classes(self) -> int:

@@ -1,4 +1,8 @@
-"""Keeps the warnings of reading, so that a report can repeat them."""
+"""Keeps every warning of the log, so that a report can repeat it.
+
+A warning goes to the innermost recording alone. Those of a source and of decisions are stored with
+what they are about, and all others with the audit that was running.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +10,12 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from sgn_tf._util.progress import log
+
+_RECORDED: ContextVar[list[str] | None] = ContextVar("recorded", default=None)
 
 
 @contextmanager
@@ -18,10 +25,12 @@ def recorded_warnings() -> Iterator[list[str]]:
     level, shown = log.level, log.getEffectiveLevel()
 
     def record(entry: logging.LogRecord) -> bool:
-        if entry.levelno == logging.WARNING:
-            found.append(entry.getMessage())
+        own = _RECORDED.get()
+        if entry.levelno == logging.WARNING and own is not None and entry.getMessage() not in own:
+            own.append(entry.getMessage())
         return entry.levelno >= shown
 
+    outer = _RECORDED.set(found)
     log.addFilter(record)
     log.setLevel(logging.WARNING if shown > logging.WARNING else level)
     try:
@@ -29,6 +38,11 @@ def recorded_warnings() -> Iterator[list[str]]:
     finally:
         log.removeFilter(record)
         log.setLevel(level)
+        _RECORDED.reset(outer)
+
+
+def warnings_so_far() -> list[str]:
+    return list(_RECORDED.get() or ())
 
 
 @contextmanager

@@ -56,7 +56,8 @@ def read_dataset(data: Any, labels: Any = None, **given: Any) -> Dataset:
     with recorded_warnings() as warnings:
         dataset = _dataset(data, labels, **given)
     paths = (dataset.options.get(name) for name in ("data", "test_data", "image_root"))
-    return replace(dataset, warnings=without_folders(warnings, map(Path, filter(None, paths))))
+    said = without_folders([*dataset.warnings, *warnings], map(Path, filter(None, paths)))
+    return replace(dataset, reading=replace(dataset.reading, warnings=list(said) or None))
 
 
 def _dataset(

@@ -46,6 +46,7 @@ class Reading:
     audit_ids: list[str] | None = None  # that these rows already have, the usual one first
     model_classes: list[Any] | None = None  # of a trained model that is to judge the rows
     is_unasked: bool | None = None  # stored before reading asked questions
+    warnings: list[str] | None = field(default=None, compare=False)  # a replay may not repeat them
     is_models: bool = field(default=False, compare=False)  # its `of_cells` hold for any source
 
     @property

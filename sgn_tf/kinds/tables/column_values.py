@@ -234,7 +234,8 @@ class Parser:
                 f"{problem} (counting from 0). Leave unknown values empty, and keep to one unit.",
             )
         advice = "" if known.kind else " To keep them, name the column in --category-columns."
-        log.warning(f"{problem}. Such cells count as missing.{advice}")
+        if not self._is_replay:  # or the run has kept it
+            log.warning(f"{problem}. Such cells count as missing.{advice}")
 
     def _plainly(self, name: str, cells: pd.Series, known: Spelling) -> tuple[np.ndarray, Spelling]:
         """The value of each cell that is a truth value, a number or a date, or else NaN."""
