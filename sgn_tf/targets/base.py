@@ -95,6 +95,11 @@ class Target(ABC):
         return label_texts(cells)
 
     @classmethod
+    def amounts(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray | None:
+        """A number for each tidied cell or label, if a feature could follow it along a scale."""
+        return None
+
+    @classmethod
     @abstractmethod
     def of(cls, cells: np.ndarray, options: ReadOptions) -> Self:
         """From the tidied labels and votes of the training and validation rows, none blank.
