@@ -123,8 +123,11 @@ class Inputs(ABC):
         """The folder from which `ids` are the paths of these inputs, if they are."""
         return None
 
-    def ask_about_leaks(self, labels: np.ndarray, honest: Sequence[str]) -> None:  # noqa: B027
+    def ask_about_leaks(
+        self, classes: np.ndarray, amounts: np.ndarray | None, honest: Sequence[str]
+    ) -> None:
         """Stops at a feature that gives the labels away, where features are no named columns."""
+        return
 
     def other_scale(self, served: Mapping[str, Any]) -> str:
         """How these numbers differ from those of a model's training, if as another unit would."""

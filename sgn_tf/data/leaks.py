@@ -20,6 +20,9 @@ _LEAST_SURPRISE = 12.0
 _MOST_VALUES_PER_CLASS = 10
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 500_000, 2_000, 20_000
 _MOST_PAIRED, _MOST_COUNTED, _BINS = 25, 30, 8
+# Of the distance between clumps. Honest clusters are seldom 17 standard deviations apart.
+_JITTER = 0.04
+_ROUNDING, _FEWEST_AMOUNTS = 0.005, 30
 _WIDEST_ARRAY = 500  # wider ones hold pixels or embeddings
 
 Columns = Mapping[str, np.ndarray]  # numbers with NaN, or text with "", for gaps
@@ -32,14 +35,23 @@ def sampled(rows: np.ndarray, columns: int) -> np.ndarray:
 
 
 def find_leaks(
-    columns: Columns, classes: np.ndarray, has_others: bool, suspects: Collection[str] = ()
+    columns: Columns,
+    classes: np.ndarray,
+    has_others: bool,
+    suspects: Collection[str] = (),
+    amounts: np.ndarray | None = None,
 ) -> list[str]:
     """The columns that tell `classes` alone or together, unless they are all that there is.
 
     `has_others` says that there are more features. Of `suspects`, a loose match is enough.
+    Labels that are `amounts` have ranges of those as their `classes`.
     """
-    codes = {name: own for name, cells in columns.items() if (own := codes_of(cells)).any()}
-    found = [name for name in codes if _tells(columns[name], classes, name in suspects)]
+    plain = {name: _without_jitter(cells, classes) for name, cells in columns.items()}
+    codes = {name: own for name, cells in plain.items() if (own := codes_of(cells)).any()}
+    found = [name for name in codes if _tells(plain[name], classes, name in suspects)]
+    if amounts is not None:
+        found += [name for name in codes if _follows(columns[name], amounts)]
+        found += _terms({name: columns[name] for name in codes if name not in found}, amounts)
     found += _together({name: codes[name] for name in codes if name not in found}, classes)
     found += _highest({name: columns[name] for name in codes if name not in found}, classes)
     if found:  # with those that the label tells in turn, such as the last of a one-hot set
@@ -54,15 +66,24 @@ def find_leaks(
     return [] if is_all else [name for name in columns if name in found]
 
 
-def ask_about_array(values: np.ndarray, classes: np.ndarray, honest: Collection[str]) -> None:
+def ask_about_array(
+    values: np.ndarray, classes: np.ndarray, amounts: np.ndarray | None, honest: Collection[str]
+) -> None:
     """An array's columns have no names by which one could be left out of later arrays."""
     if values.ndim == 2 and values.shape[1] <= _WIDEST_ARRAY:
         rows = sampled(np.arange(len(classes)), values.shape[1])
+        classes, amounts = classes[rows], None if amounts is None else amounts[rows]
+
+        def may_be_copy(cells: np.ndarray) -> bool:
+            """A made-up label is often a function of the inputs, so nothing else counts here."""
+            is_few = codes_of(_without_jitter(cells, classes)).max() <= classes.max()
+            return is_few or (amounts is not None and _follows(cells, amounts))
+
         columns = {str(at): cells for at, cells in enumerate(values[rows].T.astype(float))}
-        # A made-up label is often a function of the inputs, so only a plain copy counts here.
-        few = [name for name in columns if len(np.unique(columns[name])) <= classes.max() + 1]
-        judged = {name: columns[name] for name in few if name not in honest}
-        places = find_leaks(judged, classes[rows], has_others=len(judged) < len(columns))
+        judged = {
+            n: cells for n, cells in columns.items() if n not in honest and may_be_copy(cells)
+        }
+        places = find_leaks(judged, classes, len(judged) < len(columns), amounts=amounts)
         require(
             not places,
             f"Column {some(places)} of the inputs (counting from 0) gives the label away, so no "
@@ -177,3 +198,43 @@ def _is_cut(cells: np.ndarray, classes: np.ndarray) -> bool:
     if len(gaps) != classes.max():
         return False
     return bool(0 < gaps.min() <= 5 * np.ptp(cells) / len(np.unique(cells)))
+
+
+def _without_jitter(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Many numbers that lie in a few tight clumps become the middles of those."""
+    most = _MOST_VALUES_PER_CLASS * (classes.max() + 1)
+    if cells.dtype.kind != "f" or len(values := np.unique(cells[~np.isnan(cells)])) <= most:
+        return cells
+    widest = -np.sort(-(gaps := np.diff(values)))[:most]
+    starts = np.flatnonzero(gaps >= widest[np.argmax(widest[:-1] / widest[1:])]) + 1
+    middles = values[(np.r_[0, starts] + np.r_[starts, len(values)]) // 2]
+    found = middles[np.searchsorted(values[starts], cells, "right")] + 0 * cells  # keeps the gaps
+    is_tight = np.nanmedian(np.abs(cells - found)) <= _JITTER * np.diff(middles).min()
+    return found if is_tight and 2 * len(middles) < len(values) else cells
+
+
+def _follows(cells: np.ndarray, amounts: np.ndarray) -> bool:
+    """Whether sorting by a column sorts the labels, as a price does that in another currency."""
+    if cells.dtype.kind != "f" or (is_filled := ~np.isnan(cells)).sum() < _FEWEST_AMOUNTS:
+        return False
+    own = amounts[is_filled][np.argsort(cells[is_filled], kind="stable")]
+    ranks = sum(np.searchsorted(np.sort(own), own, side) for side in ("left", "right"))
+    right = np.sort(ranks)
+    mistakes = min(np.abs(ranks - right).mean(), np.abs(ranks - right[::-1]).mean())
+    return bool(mistakes < _NEAR_COPY * np.abs(right - np.median(right)).mean())
+
+
+def _terms(columns: Columns, amounts: np.ndarray) -> list[str]:
+    """The columns of which the labels are the sum, difference, product or ratio."""
+    for scale in (np.asarray, np.log):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            y = scale(amounts)
+            found = {n: scale(cells) for n, cells in columns.items() if cells.dtype.kind == "f"}
+        names = [name for name, cells in found.items() if np.isfinite(cells).all()]
+        fits = 0 < len(names) <= min(len(y) - _FEWEST_AMOUNTS, _WIDEST_ARRAY)
+        if fits and np.isfinite(y).all():
+            x = np.stack([found[name] - found[name].mean() for name in names], axis=1)
+            signs = np.linalg.lstsq(x, y - y.mean())[0].round().clip(-1, 1)
+            if np.std(y - x @ signs) < _ROUNDING * np.std(y):
+                return [name for name, sign in zip(names, signs, strict=True) if sign]
+    return []

@@ -42,7 +42,7 @@ def stated_kinds(sheet: Sheet, options: ReadOptions) -> dict[str, str]:
 
 
 def new_features(
-    sheet: Sheet, names: list[str], labels: np.ndarray, options: ReadOptions
+    sheet: Sheet, names: list[str], labels: np.ndarray, relations: Relations, options: ReadOptions
 ) -> tuple[Inputs, list[Column]]:
     """The columns of `names` that are worth learning from, and what became of each.
 
@@ -52,7 +52,6 @@ def new_features(
     reasons = {name: feature_choice.EMPTY for name in names if feature_choice.is_empty(given[name])}
     vectors, unreadable = _nested(given.drop(columns=list(reasons)), stated)
     reasons |= unreadable
-    relations = Relations(labels, options.label_column, sheet.name)
     if not options.as_given:
         unstated = [name for name in names if name not in {*stated, *vectors, *reasons}]
         reasons |= dict.fromkeys(relations.label_copies(given[unstated]), "repeats the label")

@@ -95,7 +95,8 @@ def _dataset(
         options = replace(options, target=target.name)
     train, validation, test = source.train, source.validation, source.test
     if options.asks and needs_features:
-        train.inputs.ask_about_leaks(target.strata(train.labels), options.number_columns)
+        strata, amounts = target.strata(train.labels), target.amounts(train.labels, options)
+        train.inputs.ask_about_leaks(strata, amounts, options.number_columns)
     if options.noise is not None:
         train = _with_noise(train, target, options, "labels")
         validation = validation and _with_noise(validation, target, options, "validation labels")

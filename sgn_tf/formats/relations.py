@@ -29,13 +29,15 @@ _MANY_CATEGORIES, _COMMONEST = 300, 30
 
 
 class Relations:
-    def __init__(self, labels: np.ndarray, label_column: str, where: str) -> None:
-        """`labels` are text, and "" for a row that has none or is test data."""
-        self._rows, self._label_column, self._where = (
-            np.flatnonzero(labels != ""),
-            label_column,
-            where,
-        )
+    def __init__(
+        self, labels: np.ndarray, label_column: str, where: str, amounts: np.ndarray | None = None
+    ) -> None:
+        """`labels` are text, and "" for a row that has none or is test data.
+
+        `amounts` are those of the other rows, if the labels are numbers.
+        """
+        self._rows, self._amounts = np.flatnonzero(labels != ""), amounts
+        self._label_column, self._where = label_column, where
         self._classes, self._names = _keys(pd.Series(labels[self._rows], dtype=object))
         self._are_words = not {*self._names} <= {"yes", "no", "true", "false"} and any(
             map(str.isalpha, "".join(self._names))
@@ -43,7 +45,7 @@ class Relations:
 
     def label_copies(self, given: pd.DataFrame) -> list[str]:
         """The columns that plainly are the label: they spell it, or are named so and code it."""
-        cells, classes = self._sample(given)
+        cells, classes, _ = self._sample(given)
 
         def is_copy(name: str) -> bool:
             if self._is_named(name) and leaks.is_evident(classes, len(self._names)):
@@ -59,7 +61,7 @@ class Relations:
         self, features: pd.DataFrame, kinds: Mapping[str, str], has_others: bool
     ) -> None:
         """`kinds` are those in whose flags the columns can be stated to be honest."""
-        cells, classes = self._sample(features)
+        cells, classes, amounts = self._sample(features)
         if len(self._names) < 2:
             return
         columns = {name: cells[name].to_numpy() for name in cells}
@@ -72,7 +74,7 @@ class Relations:
                 self._missed_by_name(cells[name], classes) <= leaks.OTHER_LABELS
             ):
                 suspects.append(name)
-        found = leaks.find_leaks(columns, classes, has_others, suspects)
+        found = leaks.find_leaks(columns, classes, has_others, suspects, amounts)
         honest = {kinds[name]: [n for n in found if kinds[n] == kinds[name]] for name in found}
         others = "".join(
             f" To use {name!r} as the labels, give --label-column {shlex.quote(name)}."
@@ -111,9 +113,10 @@ class Relations:
         commonest = np.where(np.isin(codes, np.argsort(-counts)[:_COMMONEST]), codes, -1)
         return not any(leaks.is_informative(own, self._classes, 3) for own in (codes, commonest))
 
-    def _sample(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    def _sample(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
         chosen = leaks.sampled(np.arange(len(self._rows)), frame.shape[1])
-        return frame.iloc[self._rows[chosen]], self._classes[chosen]
+        amounts = None if self._amounts is None else self._amounts[chosen]
+        return frame.iloc[self._rows[chosen]], self._classes[chosen], amounts
 
     def _is_named(self, name: str) -> bool:
         own, label = ({*re.split(r"[\W_]+", n.lower())} for n in (name, self._label_column))

@@ -83,6 +83,8 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
     unlisted = [n for n in (*roles, *stated) if n not in (named.get("id"), named.get("group"))]
     known, is_known = np.full(len(labels), "", object), is_labelled & (splits != marks.TEST)
     known[is_known] = target.rough(labels[is_known], options)
+    amounts = target.amounts(labels[is_known], options) if options.asks else None
+    relations = Relations(known, options.label_column, sheet.name, amounts)
     names = [name for name in sheet.frame if name not in roles]
     if found := read_manifest(sheet, options, [*unlisted, *ignored], ids):
         require(
@@ -94,12 +96,10 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
         if options.asks and not options.group_column:
             keys = {name: as_text(sheet.frame[name]) for name in names if ID_NAME.fullmatch(name)}
             frame = pd.DataFrame({**keys, found[0]: sheet.texts(found[0])})
-            Relations(known, options.label_column, sheet.name).ask_about_groups(
-                frame, dict.fromkeys(keys, "ignore")
-            )
+            relations.ask_about_groups(frame, dict.fromkeys(keys, "ignore"))
     else:
         inputs, columns = stored_features(sheet, names, options) or new_features(
-            sheet, names, known, options
+            sheet, names, known, relations, options
         )
         listed = _whole(inputs, ids)
     roles |= {column.name: column for column in columns}

@@ -36,6 +36,11 @@ LEAKS = {
     "a pair": {"a": DIE, "b": (DIE + LABELS) % 3},
     "counts of votes": dict(zip("abc", VOTES.T, strict=True)),
     "probabilities": dict(zip("abc", VOTES.T / VOTES.sum(axis=1), strict=True)),
+    "jitter": {"a": LABELS + 0.03 * np.random.default_rng(1).normal(size=600)},
+    "one-hot with jitter": {
+        name: (label == LABELS) + 0.01 * np.random.default_rng(label).normal(size=600)
+        for label, name in enumerate("abc")
+    },
     "a score": {"a": LABELS + RANDOM.random(600)},
 }
 
@@ -48,6 +53,32 @@ def test_columns_that_tell_the_label_are_asked_about(kind):
     keyword = "number_columns" if "--number" in str(error.value) else "category_columns"
     assert features(frame, ignore_columns=names) == ["x", "y"]
     assert features(frame, **{keyword: names}) == features(frame, as_given=True) == list(frame)
+
+
+COUNTS, RATES = np.random.default_rng(2).integers(1, 200, (2, 600))
+PRICES, JITTER = COUNTS * RATES / 4, 1 + 0.02 * np.random.default_rng(3).normal(size=600)
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        {"a": (0.9 * PRICES * JITTER).round(2)},
+        {"a": np.where(ROWS % 3, -np.log(PRICES * JITTER), np.nan)},
+        {"a": PRICES + 50 * RATES, "b": 50 * RATES},
+        {"a": COUNTS, "b": RATES},
+    ],
+)
+def test_columns_that_tell_a_number_are_asked_about(leak):
+    frame, names = HONEST.assign(**leak), ",".join(leak)
+    with pytest.raises(SgnError, match=f"--ignore-columns {names}. .*--number-columns {names}"):
+        features(frame, PRICES, target="number")
+    assert features(frame, PRICES, target="number", number_columns=list(leak)) == list(frame)
+
+
+def test_columns_that_foretell_a_number_well_are_used():
+    frame = HONEST.assign(estimate=PRICES * JITTER**15, z=HONEST.y[::-1].to_numpy())
+    for labels in (PRICES, 3 * frame.x - 2 * frame.y, np.where(ROWS % 40, 0, PRICES)):
+        assert features(frame, labels, target="number") == list(frame)
 
 
 def test_a_column_that_is_filled_in_for_one_class_alone_is_asked_about():
@@ -91,11 +122,16 @@ def test_test_labels_have_no_part_in_the_choice_of_features():
     assert features(frame, NAMES[np.where(ROWS >= 300, DIE, LABELS)]) == ["x", "y"]
 
 
-def test_a_copy_of_the_label_in_an_array_is_asked_about():
-    values = HONEST.assign(copy=LABELS).to_numpy()
+@pytest.mark.parametrize(
+    ("copy", "labels"),
+    [(LABELS, NAMES[LABELS]), (LABELS + JITTER, NAMES[LABELS]), (PRICES * JITTER, PRICES)],
+)
+def test_a_copy_of_the_label_in_an_array_is_asked_about(copy, labels):
+    values = HONEST.assign(copy=copy).to_numpy()
     with pytest.raises(SgnError, match=r"Column 2 of the inputs .* --number-columns 2"):
-        load_dataset(values, NAMES[LABELS])
-    assert load_dataset(values, NAMES[LABELS], number_columns=[2]).num_classes == 3
+        load_dataset(values, labels)
+    data = load_dataset(values, labels, number_columns=[2])
+    assert data.num_classes == (0 if labels is PRICES else 3)
 
 
 @pytest.mark.parametrize("spell", [lambda who: f"P{who}", lambda who: 7 * who])

@@ -87,8 +87,10 @@ class Arrays(Inputs):
         is_array = served["kind"] == "array"
         return other_scale(shaped(self, tuple(served["shape"])), served) if is_array else ""
 
-    def ask_about_leaks(self, labels: np.ndarray, honest: Sequence[str]) -> None:
-        ask_about_array(self.values, labels, honest)
+    def ask_about_leaks(
+        self, classes: np.ndarray, amounts: np.ndarray | None, honest: Sequence[str]
+    ) -> None:
+        ask_about_array(self.values, classes, amounts, honest)
 
     @staticmethod
     def answers(served: Mapping[str, Any], inputs: Inputs, ask: Ask) -> Iterator[Answer]:
