@@ -88,7 +88,7 @@ def test_a_mark_for_no_label_is_asked_about(load, mark):
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [
-        *((["rust", "scab", both] * 8, "several labels") for both in ("rust scab", "scab#rust")),
+        *((["rust", "scab", f"scab{joint}rust"] * 8, "several labels") for joint in " #_-"),
         (["['a', 'b']", "['b', 'c']"] * 2 + ["['a']", "['c']"] * 10, "several labels"),
         (["1,1,2", "0,0,0", "2,2,2"] * 8, "several labels"),
         (np.random.default_rng(0).integers(300, 9000, 200), "measurements"),
@@ -100,6 +100,12 @@ def test_tags_votes_and_numbers_are_no_classes_unless_stated(load, labels, cause
     with pytest.raises(SgnError, match=f"{cause}.*--target class"):
         load(labels)
     assert load(labels, target="class").num_classes == len(set(labels))
+
+
+@pytest.mark.parametrize("joint", "_-")
+def test_labels_that_a_sign_joins_can_be_tags(load, joint):
+    data = load(["rust", "scab", f"rust{joint}scab"] * 8, target="tags")
+    assert (data.class_names, data.train.labels[2].tolist()) == (("rust", "scab"), [True, True])
 
 
 @pytest.mark.parametrize(

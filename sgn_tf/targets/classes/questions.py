@@ -20,7 +20,7 @@ from sgn_tf.data.words import MISSING, NO_LABEL
 _LONGEST_LABEL = 1000
 _LOW_MARKS, _HIGH_MARKS = (-1, -9, -99, -100, -999, -9999), (99, 255, 999, 9999)
 _LIST_MARK = r"\s*[,;|#\n]\s*"
-_JOINTS = (_LIST_MARK, r"\s*[/+&]\s*|\s+(?:and|or|-)\s+", r"\s+")
+_JOINTS = (_LIST_MARK, r"\s*[/+&]\s*|\s+(?:and|or|-)\s+", r"[\s_-]+")
 _FEW_NUMBERS = 20  # as half stars are
 _FEW_ROWS = 5
 _AS_CLASSES = "If each different label is a class, give --target class."

@@ -21,7 +21,7 @@ JOINT, NO_TAGS = ";", "(none)"  # as reports write a label
 EMPTY = "(empty)"  # stands for an empty cell that means no tags
 _NO_TAGS = (NO_TAGS, EMPTY, "none", "no tags")
 # The first kind always joins tags. The second may be part of one, as in C# or "New York".
-MARKS, _SIGNS = (";", "|", "\n", ","), ("#", "/", "+", "&", " ")
+MARKS, _SIGNS = (";", "|", "\n", ","), ("#", "/", "+", "&", " ", "_", "-")
 # With fewer, the cells of several names may be those on which a labeller of classes was unsure.
 _SEVERAL_ROWS, _SEVERAL_SHARE = 5, 0.05
 
