@@ -132,8 +132,10 @@ def header_and_body(
             )
         return row[:width]
 
-    # Files that were joined end to end repeat their header.
-    body = map(fitted, enumerate(row for row in chain(head[start + 1 :], rows) if row != header))
+    # Files that were joined end to end repeat their header. pandas calls a lone column 0.
+    repeated = None if list(header) == ["0"] else header
+    below_header = chain(head[start + 1 :], rows)
+    body = map(fitted, enumerate(row for row in below_header if row != repeated))
     first = list(islice(body, 1))
     require(first, f"{path} has a header ({some(header)}) but no rows.")
     return header, chain(first, body)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, groupby
@@ -20,6 +20,7 @@ from sgn_tf.formats.base import Corrections, paths_from
 from sgn_tf.formats.copies import Edits
 from sgn_tf.formats.folders import list_files
 from sgn_tf.formats.json_records import JsonArray, JsonLines, frame_of, records_in
+from sgn_tf.formats.label_files import name_labels_alike, with_label_files
 from sgn_tf.formats.limits import require_few_cells, require_within_limit, unpacked_size
 from sgn_tf.formats.manifests import find_manifest
 from sgn_tf.formats.parquet import Parquet
@@ -75,12 +76,17 @@ class Joined(SheetFormat):
         log.info(f"Reading {some(named or names)} in {path}.")
         parts = dict(_sheets(path, named or names, options))
         require(parts, f"The files in {path} have no rows.")
+        unless_votes = ""
+        if not (options.reading.literal or _is_list(names[0])):
+            parts = with_label_files(parts, options)
+            if options.purpose != "predicting" and name_labels_alike(parts, options):
+                unless_votes = _several(path, parts, ", whose columns differ")
         if any(name.lower().endswith(SUFFIXES) for name in examples):
             for name, part in parts.items():
                 _find_images(part, path, name, bool(named), options)
         refusal = _require_one_table(path, parts, splits, options) if is_asked else ""
         sheet = _joined(path, parts)
-        sheet.unless_votes = refusal
+        sheet.unless_votes = unless_votes or refusal
         sizes = [len(part.frame) for part in parts.values()]
         added = pd.DataFrame([partitions_in(name) for name in parts], dtype=TEXT).fillna("")
         if (kinds := len({splits.get(name) for name in parts})) > 1:
@@ -101,11 +107,9 @@ class Joined(SheetFormat):
         names = list(filter(split_in, names)) or names
         kinds = {Parquet.suffixes: Parquet.copies, _JSON: JsonLines.copies}
         own = (copies for kind, copies in kinds.items() if all(n.endswith(kind) for n in names))
-        return (
-            TEXT_COPIES
-            if _is_list(names[0])
-            else next(own, ()) or super().copies_of(source, options)
-        )
+        if _is_list(names[0]) or self.sheet(source, options).is_rearranged:
+            return TEXT_COPIES
+        return next(own, ()) or super().copies_of(source, options)
 
     def adapt(self, sheet: Sheet, edits: Edits, corrections: Corrections) -> dict[str, Any]:
         source, options = corrections.source, sheet.settled(corrections.options)
@@ -200,16 +204,13 @@ def _require_one_table(
 ) -> str:
     """Gives the refusal that holds unless the files turn out to label the same items."""
 
-    def several(names: Any, cause: str = "") -> str:
-        return f"{folder} holds several tables{cause}: {some(sorted(names))}. {_ADVICE}"
-
     def columns(sheet: Sheet) -> set[str]:
         return {column_key(n.partition(".")[0]) for n in sheet.frame} - {column_key(label)}
 
     label, first = options.label_column, next(iter(parts.values()))
     narrowest = min(map(columns, parts.values()), key=len)
     fit = (2 * len(columns(part) & narrowest) > len(narrowest) for part in parts.values())
-    require(all(fit) or not narrowest, several(parts, ", whose columns differ"))
+    require(all(fit) or not narrowest, _several(folder, parts, ", whose columns differ"))
     # Other files may describe the data, but none with labelled rows is lost unasked.
     for name in (name for name, split in splits.items() if not split and any(splits.values())):
         is_lost = False
@@ -223,9 +224,13 @@ def _require_one_table(
         rivals = {name: part for name, part in parts.items() if splits[name] == split}
         if len(tables := set(map(table_name, rivals))) > 1:
             if cause := _difference(rivals, label):
-                raise SgnError(several(rivals, cause))
-            refusal = refusal or (several(tables) if split else "")
+                raise SgnError(_several(folder, rivals, cause))
+            refusal = refusal or (_several(folder, tables) if split else "")
     return refusal
+
+
+def _several(folder: Path, names: Iterable[str], cause: str = "") -> str:
+    return f"{folder} holds several tables{cause}: {some(sorted(names))}. {_ADVICE}"
 
 
 def _difference(parts: dict[str, Sheet], label: str) -> str:
@@ -260,6 +265,8 @@ def _joined(folder: Path, parts: dict[str, Sheet]) -> Sheet:
     sheet.root, sheet.embedded = folder, first.embedded
     sheet.decided["declares_classes"] = first.decided.get("declares_classes")
     sheet.parts = [path for part in parts.values() for path in part.parts]
+    sheet.aside = {name: why for part in parts.values() for name, why in part.aside.items()}
+    sheet.is_rearranged = any(part.is_rearranged for part in parts.values())
     if all(part.implied == first.implied for part in parts.values()):
         sheet.implied = first.implied
     return sheet

@@ -51,6 +51,7 @@ class Sheet:
         self.listed: str | None = None  # the column whose lists of tags have become JSON
         self.parts: list[Path] = []  # the files, if it joins several
         self.added: list[str] = []  # the columns that their names gave
+        self.is_rearranged = False  # so that it no longer has its files' own columns
         self.unless_votes = ""  # a refusal of the files, unless they label the same items
         self.gold: np.ndarray | None = None  # each line's known answer, which outranks the votes
 
@@ -94,23 +95,26 @@ class Sheet:
     def column(self, wanted: str, role: str) -> str:
         if (name := self.find(wanted)) is not None:
             return name
+        self.require_header(wanted)
         names = list(self.frame.columns)
-        require(
-            self._is_typed or not self._lacks_header(),
-            f"{self.name} seems to have no header: its first row ({some(names)}) looks like data. "
-            f"Add a first line that names the columns, with {wanted!r} among them.",
-        )
         if len(names) <= 30:
             raise SgnError(f"{self.name}: {unknown_name(role, wanted, names)}")
         raise SgnError(f"{self.name} has no {role} {wanted!r}. Its columns are {some(names, 20)}.")
 
-    def _lacks_header(self) -> bool:
+    def require_header(self, wanted: str) -> None:
         names = [name.partition(" (column ")[0] for name in self.frame]
+        numbered = [name for name in names if not name.startswith("Unnamed: ")]
+        if self._is_typed or numbered == list(map(str, range(max(len(numbered), 2)))):  # by pandas
+            return
         recurs = any(
             name in cells for name, cells in zip(names, self.samples().values(), strict=True)
         )
         is_file = any(name.lower().endswith(images.SUFFIXES) for name in names)
-        return recurs or is_file or all(map(NUMERAL.fullmatch, names[:-1] or names))
+        require(
+            not (recurs or is_file or all(map(NUMERAL.fullmatch, names[:-1] or names))),
+            f"{self.name} seems to have no header: its first row ({some(self.frame)}) looks like "
+            f"data. Add a first line that names the columns, with {wanted!r} among them.",
+        )
 
     def label_texts(self, name: str) -> pd.Series:
         cells = self.frame[name]

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -139,6 +140,8 @@ def test_evaluation_shards_count_but_not_for_an_earlier_run(tmp_path):
         ),
         ({"train": FRAME[:6], "extra": FRAME[6:]}, "extra.parquet .* names no split"),
         ({"pets": FRAME, "plants": samples.TABLE}, "columns differ"),
+        ({"a": FRAME[:6], "b": FRAME[6:].rename(columns={"label": "labels"})}, "columns differ"),
+        ({"X": FRAME[["text"]], "y": FRAME[["label"]][1:]}, "cannot be paired"),
         ({"pets": FRAME, "more": FRAME[["text"]]}, "only some have labels"),
         (
             {"a": pd.concat([FRAME] * 6), "b": pd.concat([FRAME] * 6).assign(label=[0, 1] * 36)},
@@ -216,3 +219,58 @@ def test_more_spellings_of_the_votes_in_a_cell(tmp_path, cell):
     else:
         data = load(path, vote_columns="votes")
         assert [[k for _, k in cast] for cast in data.train.votes] == [[k, k] for k in LABELS]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(
+    ("x", "y", "has_ids"),
+    [("X_{}", "y_{}", False), ("{}", "{}Labels", True), ("{}/x", "{}/y", True)],
+)
+def test_inputs_and_labels_in_a_file_each(tmp_path, suffix, x, y, has_ids):
+    root = tmp_path / "data"
+    for split, rows in SPLITS.items():
+        rows = rows.rename(columns={"label": "pet"})
+        rows = rows.assign(id=[f"r{row}" for row in rows.index]) if has_ids else rows
+        save(rows.drop(columns="pet"), root / (x.format(split) + suffix))
+        save(rows.drop(columns="text")[:: -1 if has_ids else 1], root / (y.format(split) + suffix))
+    data = load(root)
+    assert texts(data) == [{"text": rows["text"].tolist()} for rows in SPLITS.values()]
+    assert (labels(data), labels(data, "test")) == (LABELS[:6], LABELS[9:])
+    copy, options = corrected(root, "copy.csv", {0: 1})
+    assert labels(load(copy, **options)) == ["dog", *LABELS[1:6]]
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_arrays_that_pandas_saved_are_paired_and_bare_ones_are_not(tmp_path, index):
+    x, y = np.random.default_rng(0).integers(3, size=(12, 2)), np.arange(12) // 3 % 2
+    pd.DataFrame(x).to_csv(tmp_path / "X.csv", index=index)
+    pd.Series(y).to_csv(tmp_path / "y.csv", index=index)
+    data = load(tmp_path)
+    assert data.train.inputs.frame.to_numpy().tolist() == x.tolist() and labels(data) == y.tolist()
+    np.savetxt(tmp_path / "y.csv", y + 0.5)
+    with pytest.raises(SgnError, match="Both need a header"):
+        load(tmp_path)
+    np.savetxt(tmp_path / "X.csv", x + 0.5, delimiter=",")
+    with pytest.raises(SgnError, match="no header"):
+        load(tmp_path)
+
+
+def test_other_columns_in_the_file_of_labels_are_no_features(tmp_path):
+    save(FRAME[["text"]], tmp_path / "features.csv")
+    save(FRAME[["label"]].assign(breed=range(12, 0, -1)), tmp_path / "labels.csv")
+    assert ("breed", "left out", "in the file of labels") in load(tmp_path).columns
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize("names", [("label_anna", "label_ben"), ("label", "Ben's label"), "ab"])
+def test_annotators_who_named_their_columns_differently(tmp_path, suffix, names):
+    root, options = tmp_path / "data", {}
+    save(FRAME.rename(columns={"label": names[0]}), root / f"anna{suffix}")
+    save(FRAME[["text"]].assign(**{names[1]: LABELS[::-1]}), root / f"ben{suffix}")
+    if names == "ab":  # which may as well be two questions
+        with pytest.raises(SgnError, match=r"one question, give --annotator-column '\(file\)'"):
+            load(root)
+        options = {"annotator_column": "(file)"}
+    votes = [[label for _, label in cast] for cast in load(root, **options).train.votes]
+    assert votes == [list(pair) for pair in zip(LABELS, LABELS[::-1], strict=True)]
+    assert labels(load(corrected(root, "copy.csv", {0: 1}, **options)[0]))[0] == "dog"
