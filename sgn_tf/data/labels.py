@@ -89,6 +89,15 @@ def as_cells(values: Any, name: str = "labels") -> np.ndarray:
     return np.fromiter((listed(row) if is_list(row) else row for row in rows), object, len(rows))
 
 
+def given_labels(values: Any, options: ReadOptions, name: str = "labels") -> np.ndarray:
+    """Those that come apart from their inputs. A one-hot DataFrame's columns name its classes."""
+    if options.keeps_lists:
+        return as_cells(values, name)
+    found = as_labels(values, name)
+    names = np.array(getattr(values, "columns", ()), dtype=object)
+    return names[found] if len(names) > 1 and not options.reading.verbatim else found
+
+
 def is_list(cell: Any) -> bool:
     return isinstance(cell, list | tuple | set | frozenset | np.ndarray)
 

@@ -81,9 +81,9 @@ class ReadOptions:
         return self.asks and self.label_spellings != "keep"
 
     @property
-    def takes_classes(self) -> bool:
-        """Whether a reader must give one plain value a row. If not, it leaves lists as they are."""
-        return self.target in (None, "class") and not self.probes
+    def keeps_lists(self) -> bool:
+        """All that a reader asks of the target. If false, it must give one plain value a row."""
+        return self.probes or self.target not in (None, "class")
 
     def __post_init__(self) -> None:
         if self.target is None and (self.reading.target or self.tag_columns):

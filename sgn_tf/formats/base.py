@@ -38,6 +38,10 @@ class Format(ABC):
         """A file or folder comes as an absolute `Path`."""
         return isinstance(source, Path) and source.name.lower().endswith(self.suffixes)
 
+    def require_small(self, source: Path, options: ReadOptions) -> None:
+        """Refuses a file or folder that is past a limit, quickly and before it is read."""
+        return
+
     @abstractmethod
     def read(self, source: Any, options: ReadOptions) -> Source: ...
 

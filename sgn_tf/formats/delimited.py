@@ -23,10 +23,11 @@ from sgn_tf.formats.cells import (
     known_names,
     table_in,
 )
+from sgn_tf.formats.limits import extent, require_few_cells
 from sgn_tf.formats.pieces import rows_per_piece
 from sgn_tf.formats.sheet import Sheet
 from sgn_tf.formats.sheets import SheetFormat
-from sgn_tf.formats.text_files import decoded, opened_text
+from sgn_tf.formats.text_files import beginning, decoded, opened_text
 
 _SEPARATORS = "\t;,|"
 _BARE_QUOTE = re.compile(r'(?:^|\t) *"(?!(?:[^"]|"")*+" *(?:\t|\r?$))')
@@ -35,6 +36,13 @@ _LONGEST_CELL = 10_000_000
 
 class Delimited(SheetFormat):
     suffixes = (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
+
+    def require_small(self, source: Path, options: ReadOptions) -> None:
+        super().require_small(source, options)
+        with suppress(csv.Error, OSError):  # which reading will name
+            head = _head(io.StringIO(beginning(source), newline=""))
+            rows = csv.reader(head, delimiter=_separator(head, options), skipinitialspace=True)
+            require_few_cells(max(map(len, rows), default=0) * extent(source).lines, source)
 
     def cells(self, path: Path, options: ReadOptions) -> Sheet:
         # StringIO would hold four bytes per character.
@@ -51,12 +59,19 @@ class Delimited(SheetFormat):
                 yield Sheet(frame_under(header, piece, path), path, separator)
 
 
-def _rows(lines: IO[str], path: Path, options: ReadOptions) -> tuple[Iterator[Row], str]:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    head = list(islice(filter(str.strip, lines), ROWS_SEARCHED_FOR_HEADER))
+def _head(lines: IO[str]) -> list[str]:
+    return list(islice(filter(str.strip, lines), ROWS_SEARCHED_FOR_HEADER))
+
+
+def _separator(head: Sequence[str], options: ReadOptions) -> str:
     # R's write.table puts spaces between quoted names.
     is_spaced = head and re.fullmatch(r'"[^"]*"( "[^"]*")+\s*', head[0])
-    separator = " " if is_spaced else max(_SEPARATORS, key=lambda s: _evidence(head, s, options))
+    return " " if is_spaced else max(_SEPARATORS, key=lambda s: _evidence(head, s, options))
+
+
+def _rows(lines: IO[str], path: Path, options: ReadOptions) -> tuple[Iterator[Row], str]:
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    separator = _separator(head := _head(lines), options)
     lines.seek(0)
     is_optional = options.reading.allows_bare_quotes or not options.reading.is_replay
     is_unquoted = separator == "\t" and is_optional and _is_unquoted(lines)

@@ -62,11 +62,15 @@ class Joined(SheetFormat):
             return bool(sheet.find(options.label_column) and sheet.path_column())
         return False
 
+    def require_small(self, source: Path, options: ReadOptions) -> None:
+        names = [name for name in _files(source, options)[0] if not _is_list(name)]
+        with suppress(OSError):  # which reading will name
+            for size in accumulate(unpacked_size(source / name) for name in names):
+                require_within_limit(size, source)
+
     def cells(self, path: Path, options: ReadOptions) -> Sheet:
         names, examples = _files(path, options)
         is_asked = not (options.reading.is_replay or _is_list(names[0]))
-        for size in accumulate(unpacked_size(path / name) for name in names if is_asked):
-            require_within_limit(size, path)
         is_literal = options.reading.literal and not _is_list(names[0])
         splits = {name: (split_of if is_literal else split_in)(name) for name in names}
         named = sorted(filter(splits.get, names), key=lambda name: SPLITS.index(str(splits[name])))

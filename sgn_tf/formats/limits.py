@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import gzip
 import zipfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from sgn_tf._util.errors import require
 
@@ -14,7 +16,7 @@ MOST_BYTES = 2_000_000_000
 BYTES_PER_CELL = 8  # of a table, even if the cell is empty
 
 _MOST_SPARSE_CELLS = 10_000_000  # where under a twentieth are filled
-_BEST_DEFLATE_RATIO = 1032
+_BLOCK_BYTES, _BYTES_TO_JUDGE_BY = 1 << 20, 100_000_000
 
 
 def require_within_limit(size: int, source: Path, most: int = 0) -> None:
@@ -43,14 +45,36 @@ def require_few_gaps(rows: int, keys: int, filled: int, source: Path) -> None:
 
 def unpacked_size(path: Path) -> int:
     """Of a gzip or ZIP file, as far as the limit needs it. The file's reader will name a fault."""
-    size, suffix = path.stat().st_size, path.suffix.lower()
-    with suppress(gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error):
-        if suffix in (".xlsx", ".xlsm", ".npz"):
-            with zipfile.ZipFile(path) as archive:
-                return sum(member.file_size for member in archive.infolist())
-        if suffix == ".gz" and size <= MOST_BYTES < size * _BEST_DEFLATE_RATIO:
-            with gzip.open(path) as file:
-                while file.tell() <= MOST_BYTES and file.read(1 << 20):
-                    pass
-                return file.tell()
-    return size
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".npz"):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    return extent(path).size if path.suffix.lower() == ".gz" else path.stat().st_size
+
+
+class Extent(NamedTuple):
+    size: int
+    lines: int
+
+
+def extent(path: Path) -> Extent:
+    """Of a text, which gzip may have packed. Past the limit, it is an estimate."""
+    return _extent(path, (found := path.stat()).st_size, found.st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=1000)
+def _extent(path: Path, stored: int, _changed: int) -> Extent:
+    size = lines = noted = 0
+    with path.open("rb") as raw, suppress(gzip.BadGzipFile, EOFError, zlib.error):
+        if is_packed := path.suffix.lower() == ".gz":
+            # It ends with its size, but for multiples of 4 GiB, unless it was cut short.
+            raw.seek(max(stored - 4, 0))
+            noted = int.from_bytes(raw.read(), "little")
+            raw.seek(0)
+        file = gzip.GzipFile(fileobj=raw) if is_packed else raw
+        while size <= MOST_BYTES and (block := file.read(_BLOCK_BYTES)):
+            size, lines = size + len(block), lines + block.count(b"\n")
+            likely = size * stored // raw.tell()
+            is_past = likely > 2 * MOST_BYTES or MOST_BYTES < noted < 2 * likely
+            if is_past and size >= _BYTES_TO_JUDGE_BY:
+                return Extent(max(likely, noted), lines)
+    return Extent(size, lines)

@@ -24,7 +24,7 @@ from sgn_tf.data.splits import grouped, split
 from sgn_tf.data.warnings import held_warnings, recorded_warnings, without_folders
 from sgn_tf.formats.digests import source_digest
 from sgn_tf.formats.digits import DIGITS
-from sgn_tf.formats.sources import is_path, located, read_source
+from sgn_tf.formats.sources import format_of, is_path, located, read_source
 from sgn_tf.runs.reading import Reading, deciding
 from sgn_tf.targets import CLASS, TARGETS, target_class
 from sgn_tf.targets.base import Target
@@ -85,6 +85,8 @@ def _dataset(
     options = ReadOptions.of(given, **internal)
 
     origin = data if isinstance(data, Path) else None
+    if origin and not options.layout and not (reading and reading.is_replay):
+        format_of(origin, options).require_small(origin, options)  # the digest could take minutes
     # Taken first, so that any later edit shows. A paper's layout can hold a million files.
     digest = source_digest(origin) if origin and not options.layout else None
     stored = (reading or Reading()).under(options.to_json(), digest)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from sgn_tf._util.errors import SgnError, some
 from sgn_tf._util.progress import log
 from sgn_tf._util.publishing import atomic_path
 from sgn_tf.data.dataset import Examples, Source
-from sgn_tf.data.labels import are_blank, as_cells, as_labels, is_list
+from sgn_tf.data.labels import are_blank, given_labels, is_list
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.base import DROP, Corrections, Format, refuse_columns
 from sgn_tf.formats.limits import require_within_limit, unpacked_size
@@ -30,13 +30,16 @@ _MOST_EXPANSION = 50  # lets large arrays of images pass the limit for tables
 class Npz(Format):
     suffixes = copies = (".npz",)
 
+    def require_small(self, source: Path, options: ReadOptions) -> None:
+        with suppress(OSError):  # which reading will name
+            most = _MOST_EXPANSION * source.stat().st_size
+            require_within_limit(unpacked_size(source), source, most)
+
     def read(self, source: Path, options: ReadOptions) -> Source:
         refuse_columns(replace(options, clean_label_column=None, number_columns=()), str(source))
         if not options.reading.is_replay:
-            most = _MOST_EXPANSION * source.stat().st_size
-            require_within_limit(unpacked_size(source), source, most)
-        with _opened(source) as archive:
-            archive.labels = as_labels if options.takes_classes else as_cells
+            self.require_small(source, options)
+        with _opened(source, options) as archive:
             if options.purpose == "predicting":
                 if not (key := next((k for k in ("x", "x_train") if k in archive), None)):
                     raise archive.lacks("x or x_train")
@@ -50,7 +53,7 @@ class Npz(Format):
                     raise archive.lacks("x_test and y_test")
                 return Source(train)
             if (key := options.clean_label_column) is not None:
-                clean = archive.labels(archive[key.lower()], f"labels in {key}")
+                clean = archive.labels(key.lower())
                 require_same_length(
                     len(train), len(clean), f"inputs in {source}", f"labels in {key}"
                 )
@@ -64,7 +67,7 @@ class Npz(Format):
         found: Any = self.read(corrections.source, corrections.options)
         stored, first = {}, "train"
         if corrections.options.purpose == "testing":  # test rows must not pass for training rows
-            with _opened(corrections.source) as arrays:
+            with _opened(corrections.source, corrections.options) as arrays:
                 first = "test" if "x_test" in arrays else first
         for suffix, split in ((first, found.train), ("val", found.validation)):
             if split is not None:
@@ -77,7 +80,7 @@ class Npz(Format):
         if found.test is not None:
             stored |= {"x_test": found.test.inputs.values, "y_test": found.test.labels}
         if is_list(found.train.labels[0]):  # tags go back into their columns of 0 and 1
-            with _opened(corrections.source) as arrays:
+            with _opened(corrections.source, corrections.options) as arrays:
                 like = arrays[next(key for key in ("y_train", "y", "y_test") if key in arrays)]
             stored |= {n: _flags(v, like) for n, v in stored.items() if v.dtype == object}
         with zipfile.ZipFile(corrections.source) as archive:
@@ -114,8 +117,8 @@ def _flags(lists: np.ndarray, like: np.ndarray) -> np.ndarray:
 class _Archive:
     """The arrays of an .npz file, by their names in lower case."""
 
-    def __init__(self, path: Path, arrays: Mapping[str, np.ndarray]) -> None:
-        self._path, self._arrays, self.labels = path, arrays, as_labels
+    def __init__(self, path: Path, arrays: Mapping[str, np.ndarray], options: ReadOptions) -> None:
+        self._path, self._arrays, self._options = path, arrays, options
         self._names = {name.lower(): name for name in arrays}
 
     def __contains__(self, key: str) -> bool:
@@ -134,11 +137,14 @@ class _Archive:
                 "unpickling can run code. Save it after .astype(str) or .astype('float32')."
             ) from None
 
+    def labels(self, key: str) -> np.ndarray:
+        return given_labels(self[key], self._options, f"labels in {key}")
+
     def split(self, *suffixes: str) -> Examples | None:
         for x, y in ((f"x{suffix}", f"y{suffix}") for suffix in suffixes):
             if x in self or y in self:
-                inputs, labels = self[x], self.labels(self[y], name := f"labels in {y}")
-                return array_examples(inputs, labels, f"inputs in {x} of {self._path}", name)
+                names = f"inputs in {x} of {self._path}", f"labels in {y}"
+                return array_examples(self[x], self.labels(y), *names)
         return None
 
     def lacks(self, wanted: str) -> SgnError:
@@ -147,10 +153,10 @@ class _Archive:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[_Archive]:
+def _opened(path: Path, options: ReadOptions) -> Iterator[_Archive]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            yield _Archive(path, arrays)
+            yield _Archive(path, arrays, options)
     except SgnError:
         raise
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:

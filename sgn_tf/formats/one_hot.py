@@ -46,7 +46,7 @@ def add_label_column(sheet: Sheet, options: ReadOptions) -> None:
     if not all(column.str.fullmatch(_FLAG).all() for column in cells):
         return
     ones = np.stack([column.str.fullmatch(_ONE).to_numpy(bool) for column in cells], axis=1)
-    if not options.takes_classes:
+    if options.keeps_lists:
         _add_tags(sheet, replace(options, tag_columns=names))
         return
     counts = ones.sum(axis=1)

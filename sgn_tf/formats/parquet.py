@@ -105,17 +105,22 @@ def _require_small(file: parquet.ParquetFile, path: Path, images: list[str]) -> 
     """A value that recurs is stored once, so a small file can unpack to any size."""
     chunks = _chunks(file)
     require_few_cells(sum(chunk.num_values for chunk in chunks), path)
-    require_within_limit(size := sum(chunk.total_uncompressed_size for chunk in chunks), path)
-    texts = (
-        c.path_in_schema
-        for c in chunks
-        if c.physical_type == "BYTE_ARRAY" and c.has_dictionary_page
+    widths = {column.path: column.length for column in file.schema}  # 0 unless it is fixed
+    size = sum(
+        max(chunk.total_uncompressed_size, chunk.num_values * widths[chunk.path_in_schema])
+        for chunk in chunks
     )
-    names = [name for name in dict.fromkeys(texts) if name.partition(".")[0] not in images]
-    for name in names:
-        with parquet.ParquetFile(path, read_dictionary=[name]) as coded:
-            for batch in coded.iter_batches(columns=[name]):
-                require_within_limit(size := size + sum(map(_repeated_bytes, batch.columns)), path)
+    require_within_limit(size, path)
+    texts = [c for c in chunks if c.physical_type == "BYTE_ARRAY"]
+    # These store what a text shares with the one before it, so they are unpacked bit by bit.
+    deltas = {c.path_in_schema for c in texts if "DELTA_BYTE_ARRAY" in c.encodings}
+    for name in sorted(deltas | {c.path_in_schema for c in texts if c.has_dictionary_page}):
+        if name.partition(".")[0] in images:
+            continue
+        with parquet.ParquetFile(path, read_dictionary=list({name} - deltas)) as coded:
+            for batch in coded.iter_batches(256 if name in deltas else 65_536, columns=[name]):
+                size += batch.nbytes if name in deltas else sum(map(_repeated_bytes, batch.columns))
+                require_within_limit(size, path)
 
 
 def _repeated_bytes(cells: pyarrow.Array) -> int:
@@ -143,7 +148,7 @@ def _sheet(table: pyarrow.Table, path: Path, options: ReadOptions, rows: int) ->
                 if is_apart and name == sheet.find(options.label_column):
                     sheet.decided["declares_classes"] = True
         for name, tags in _tag_names(_description(table.schema)).items():
-            if name == sheet.find(options.label_column) and not options.takes_classes:
+            if name == sheet.find(options.label_column) and options.keeps_lists:
                 known = dict(enumerate(tags))
                 sheet.frame[name] = [
                     [known.get(code, code) for code in cell] if is_list(cell) else cell

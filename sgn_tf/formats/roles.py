@@ -12,7 +12,7 @@ from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import as_text
 from sgn_tf.data.dataset import Column, Skipped, Source
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.labels import are_blank, require_few_classes
+from sgn_tf.data.labels import are_blank
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.spelling import FREE_TEXT
 from sgn_tf.formats import marks
@@ -66,8 +66,6 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
             f"Column {name!r} is no feature, so it cannot be in --{stated[name]}-columns."
         )
     is_labelled = ~are_blank(labels, options.unlabelled)
-    if not stored.is_replay and options.takes_classes:
-        require_few_classes(labels[is_labelled])
     if "split" not in named and not stored.verbatim and not options.as_given:
         free = [n for n in sheet.frame if n not in {*taken, *stated, *(stored.schema or ())}]
         if stored.columns:

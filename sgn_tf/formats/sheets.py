@@ -51,11 +51,15 @@ class SheetFormat(Format):
         """Writes a copy in the format's own form, if it adds one to `copies`."""
         raise NotImplementedError
 
+    def require_small(self, source: Path, options: ReadOptions) -> None:
+        with _reading(source):
+            require_within_limit(unpacked_size(source), source)
+
     def sheet(self, source: Any, options: ReadOptions) -> Sheet:
         with _reading(source):
             require(source.stat().st_size or source.is_dir(), f"{source} is empty.")
             if not options.reading.is_replay:
-                require_within_limit(unpacked_size(source), source)
+                self.require_small(source, options)
             sheet = self.cells(source, options)
         sheet.verbatim = options.reading.verbatim
         return sheet
@@ -135,7 +139,7 @@ def _understood(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, ReadOptions,
         sheet = tool.read()
     else:
         add_label_column(sheet, options)
-    if not options.takes_classes and options.purpose != "predicting":
+    if options.keeps_lists and options.purpose != "predicting":
         for name in (sheet.settled(options).label_column, options.clean_label_column):
             sheet.keep_lists(sheet.find(name))
     sheet, found = with_items(sheet, options := sheet.settled(options))

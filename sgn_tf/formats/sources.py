@@ -16,7 +16,7 @@ from sgn_tf._util.paths import existing_path
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Skipped, Source
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.data.labels import as_cells, as_labels
+from sgn_tf.data.labels import given_labels
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats import FORMATS
 from sgn_tf.formats.base import Format
@@ -80,20 +80,11 @@ def read_source(data: Any, labels: Any, options: ReadOptions) -> Source:
         data, labels = drain(data)
     elif labels is None and isinstance(data, tuple) and len(data) == 2:
         data, labels = data
-    options = replace(options, labels=None if labels is None else _named(labels, options))
+    options = replace(options, labels=None if labels is None else given_labels(labels, options))
     data = data if options.layout else located(data)  # a layout says what a missing root lacks
     name = _format_name(data, options) or "csv"
     found = resolved(FORMATS[name])().read(data, options)
     return replace(found, decided={**found.decided, "formats": [name]})
-
-
-def _named(labels: Any, options: ReadOptions) -> np.ndarray:
-    """The columns of a one-hot DataFrame name its classes."""
-    if not options.takes_classes:
-        return as_cells(labels)
-    found = as_labels(labels)
-    names = np.array(getattr(labels, "columns", ()), dtype=object)
-    return names[found] if len(names) > 1 and not options.reading.verbatim else found
 
 
 def read_unlabelled(data: Any, options: ReadOptions | None = None) -> Unlabelled:

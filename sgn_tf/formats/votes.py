@@ -226,7 +226,7 @@ def _count(
     voted = ~are_blank(cells, options.unlabelled)
     require(voted.any(), f"{where} holds no votes.")
     labels = typed_labels(cells[voted].tolist())
-    class_names = find_classes([labels], options if options.takes_classes else None)
+    class_names = find_classes([labels], None if options.keeps_lists else options)
     choices = positions_in(class_names, labels, options.merges_spellings or None).tolist()
     ballots: list[dict[str, int]] = [{} for _ in range(items)]
     for item, name, choice in zip(cast.items[voted], cast.annotators[voted], choices, strict=True):

@@ -18,6 +18,7 @@ from sgn_tf.formats import limits, loading
 from sgn_tf.formats.loading import read_dataset
 from sgn_tf.formats.memory import array_examples
 from sgn_tf.runs.reading import Reading
+from tests.formats.samples import write
 
 
 @pytest.fixture
@@ -208,6 +209,10 @@ def test_small_files_that_unpack_past_the_limit_are_refused(tmp_path, monkeypatc
     for name, cells in {"text": [long] * 100, "nested": [{"a": [long]}] * 100}.items():
         pd.DataFrame({"v": cells, "label": labels}).to_parquet(tmp_path / f"{name}.parquet")
     pd.DataFrame({"label": labels * 1000}).to_parquet(tmp_path / "cells.parquet")
+    plain = {"use_dictionary": False, "column_encoding": {"v": "DELTA_BYTE_ARRAY"}}
+    parquet.write_table(pyarrow.table({"v": [long] * 100}), tmp_path / "delta.parquet", **plain)
+    fixed = pyarrow.array([long.encode()] * 100, pyarrow.binary(len(long)))
+    parquet.write_table(pyarrow.table({"v": fixed}), tmp_path / "fixed.parquet")
     np.savez_compressed(tmp_path / "t.npz", x=np.zeros((100, 1000)), y=labels)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(long.encode() * 100))
     (tmp_path / "t.csv").write_text(f"label,{','.join(map(hex, range(999)))}\n" + "a,1\n" * 100)
@@ -217,6 +222,33 @@ def test_small_files_that_unpack_past_the_limit_are_refused(tmp_path, monkeypatc
         assert path.stat().st_size < 50_000
         with pytest.raises(SgnError, match="more than the limit"):
             load_dataset(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [("t.csv", 200_000), ("t.csv", 40_000), ("t.csv.gz", 200_000), ("a/t.tsv", 200_000)],
+)
+def test_a_file_past_a_limit_is_neither_parsed_nor_hashed(tmp_path, monkeypatch, name, rows):
+    monkeypatch.setattr(limits, "MOST_BYTES", 500_000)
+    monkeypatch.setattr(loading, "source_digest", None)
+    text = b"x,label\n" + b"1,a\n" * rows
+    write(tmp_path / name, gzip.compress(text) if name.endswith(".gz") else text)
+    with pytest.raises(SgnError, match="more than the limit"):
+        load_dataset(tmp_path / name.partition("/")[0])
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_the_start_of_a_packed_file_shows_that_it_is_too_large(tmp_path, monkeypatch, parts):
+    for name, value in {
+        "MOST_BYTES": 900_000,
+        "_BLOCK_BYTES": 1000,
+        "_BYTES_TO_JUDGE_BY": 1,
+    }.items():
+        monkeypatch.setattr(limits, name, value)
+    text = np.random.default_rng(0).choice(list(b"abc\n"), 800_000 if parts > 1 else 10**6)
+    packed = gzip.compress(text.astype("u1").tobytes(), 1)
+    found = limits.extent(write(tmp_path / "t.csv.gz", packed * parts))
+    assert found.size > limits.MOST_BYTES and found.lines < 100_000
 
 
 def test_warnings_are_kept_without_folders_even_if_the_log_is_quiet(tmp_path, caplog):

@@ -20,7 +20,7 @@ TABLE = "--data table.csv --id-column id"
 ANSWERS = "--class-label NA --first-year 1930"
 GUESSES = (
     "formats.roles.new_features",
-    "formats.roles.require_few_classes",
+    "targets.classes.target.require_few_classes",
     "targets.classes.reading.require_few_classes",
     "targets.classes.reading.find_classes",
     "formats.cells.sought_name",

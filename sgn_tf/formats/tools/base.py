@@ -81,9 +81,9 @@ class Tool:
         if options.vote_columns or options.labels is not None:
             return sheet
         label = sheet.implied["label_column"] = self.label_column(answers)
-        cells = self.labels(label) if options.takes_classes else self._with_no_tags(label)
+        cells = self._with_no_tags(label) if options.keeps_lists else self.labels(label)
         sheet.frame[label] = pd.Series(map(self._one_class, cells), dtype=TEXT)
-        sheet.listed = None if options.takes_classes else label
+        sheet.listed = label if options.keeps_lists else None
         if (item and sheet.frame[item].duplicated().any()) or sheet.gold is not None:
             for who in self.columns(self.annotator)[:1]:
                 sheet.frame[who] = as_text(sheet.frame[who]).replace("", "unnamed")
@@ -139,7 +139,7 @@ class Tool:
             return "" if pd.isna(cell) else cell_text(cell)
         is_nested = any(isinstance(part, dict) or is_list(part) for part in cell)
         require(not is_nested or self.options.reading.is_replay, NO_SPANS)
-        if not self.options.takes_classes:
+        if self.options.keeps_lists:
             is_number = len(cell) == 1 and NUMERAL.fullmatch(cell_text(cell[0]))
             return cell_text(cell[0]) if is_number else list_text(cell)
         classes = list(map(cell_text, cell))

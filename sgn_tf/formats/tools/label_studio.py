@@ -34,7 +34,7 @@ class LabelStudio(Tool):
     def prepare(self) -> None:
         sheet, literal = self.sheet, self.options.reading.literal
         self._values: dict[str, Any] = {}  # each class, as a result spells it
-        self._kinds: set[str] = set()
+        self._score = ""  # the kind of a result that is a number
         self._tasks = Tasks(self.stored, bool(literal)) if holds_tasks(sheet.frame) else None
         if self._tasks:
             sheet.frame, sheet.implied["id_column"] = self._tasks.lines, "id"
@@ -139,10 +139,9 @@ class LabelStudio(Tool):
                 yield cell
                 continue
             value, kind = results[0], next(filter(results[0].__contains__, KINDS), "")
-            scores = {"rating", "number"} & set(value)
-            if scores and not self.options.takes_classes:
-                self._kinds |= scores
-                yield value[scores.pop()]
+            if len(results) == 1 and list(value) in (["rating"], ["number"]):
+                (self._score,) = value
+                yield value[self._score]
                 continue
             require(
                 kind and (self.options.reading.literal or len(results) == len(value) == 1),
@@ -178,8 +177,8 @@ class LabelStudio(Tool):
             kind = next((kind for value in self._values.values() for kind in value), "choices")
             tags = list(map(str, label))
             return {kind: [tag.split("/") for tag in tags] if kind == "taxonomy" else tags}
-        if not self.options.takes_classes and (kinds := {"rating", "number"} & self._kinds):
-            return {kinds.pop(): label}
+        if self._score:
+            return {self._score: label}
         is_taxonomy = any("taxonomy" in value for value in self._values.values())
         new = {"taxonomy": [str(label).split("/")]} if is_taxonomy else {"choices": [str(label)]}
         return self._values.get(str(label), new)

@@ -14,7 +14,7 @@ from sgn_tf._util.display import quoted
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.dataset import Examples, Label, Source
-from sgn_tf.data.labels import find_classes, label_texts, positions_in
+from sgn_tf.data.labels import find_classes, label_texts, positions_in, require_few_classes
 from sgn_tf.data.noise import Noise, corrupt, flip_targets
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.targets.base import Arrays, Record, Target, Tensor
@@ -41,6 +41,12 @@ class Classes(Target):
     def read(cls, source: Source, options: ReadOptions, is_file: bool) -> tuple[Target, Source]:
         source = with_classes(source, options, is_file)
         return cls(names=source.class_names or ()), source
+
+    @classmethod
+    def rough(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray:
+        if not options.reading.is_replay:  # before any column is judged by a million classes
+            require_few_classes(cells)
+        return label_texts(cells)
 
     @classmethod
     def of(cls, cells: np.ndarray, options: ReadOptions) -> Self:
