@@ -159,12 +159,9 @@ class Target(ABC):
     def describe(self, labels: np.ndarray) -> str:
         """For a line of `inspect`, such as "28 tags, 1.2 a row: joy 310, anger 122, ..."."""
 
-    def corrupt(self, labels: np.ndarray, noise: Noise, seed: int) -> np.ndarray:
-        raise SgnError(f"--noise is not defined for --target {self.name}.")
-
+    @abstractmethod
     def noisy(self, examples: Examples, noise: Noise, seed: int) -> tuple[np.ndarray, str]:
-        """`corrupt`, with a remark for the log."""
-        return self.corrupt(examples.labels, noise, seed), ""
+        """The labels under synthetic noise, and a remark for the log."""
 
     def describe_all(self, labels: np.ndarray, most: int) -> str:
         """`describe`, with up to `most` names."""
@@ -358,6 +355,13 @@ class SlotTarget(Target):
             if labels.ndim == 1 and len(set(texts)) > _FEW_VALUES:
                 return target.strata(labels).astype(str).astype(object)
         return texts
+
+    def noisy(self, examples: Examples, noise: Noise, seed: int) -> tuple[np.ndarray, str]:
+        """A row takes the label of any other."""
+        require(noise.kind == "symmetric", f"For --target {self.name}, --noise must be symmetric.")
+        random, rows = np.random.default_rng(seed), len(examples)
+        sources = np.where(random.random(rows) < noise.rate, random.permutation(rows), range(rows))
+        return examples.labels[sources], ""
 
     def served(
         self, outputs: Tensor, x: Tensor, learners: Mapping[str, Arrays], mixing: Arrays

@@ -61,6 +61,13 @@ def test_reading_finds_the_target_and_gives_the_labels_back(case):
     assert np.bincount(target.strata(labels)).all()
 
 
+def test_synthetic_noise_changes_some_labels_and_keeps_the_clean_ones(case):
+    noisy = sgn_tf.load_dataset(case.data, validation_fraction=0, noise="symmetric:0.4", **OPTIONS)
+    given, clean = noisy.train.labels, case.dataset.train.labels
+    np.testing.assert_array_equal(noisy.train.clean_labels, clean)
+    assert 0.2 < (given != clean).reshape(len(given), -1).any(axis=1).mean() < 0.5
+
+
 def test_the_audit_lists_the_wrong_rows_first_and_flags_few_others(case):
     rows = table(case.run / "audit" / "labels.csv")
     flagged = rows[rows.flagged == "true"]

@@ -29,7 +29,7 @@ def suspected(labels, predicted, log_spread=None, labels_from="outcome"):
     target = read(labels)[0]
     scores = {"learner": target.scale.forward(predicted)[:, None]}
     if log_spread is not None:
-        scores[SPREAD + "learner"] = log_spread[:, None]
+        scores["learner" + SPREAD] = log_spread[:, None]
     return target.suspect(scores, labels, target.known_slots(len(labels)), labels_from)
 
 
@@ -139,6 +139,14 @@ def test_a_persons_rating_is_the_more_suspect_the_further_out_it_lies():
     )
     assert judged > recorded
     assert judged > average_precision_score(is_off, np.abs(labels - centre)) - 0.05
+
+
+def test_weak_predictions_neither_flag_labels_nor_call_them_clean():
+    rng = np.random.default_rng(9)
+    centre = rng.normal(size=2000)
+    weak, strong = (suspected(rng.normal(centre, spread), centre) for spread in (3, 0.1))
+    assert not (weak.gains > 0.55).any()
+    assert strong.wrong.mean() < 0.01 < 0.04 < weak.wrong.mean() < 0.1
 
 
 def test_the_report_writes_large_misses_in_full():

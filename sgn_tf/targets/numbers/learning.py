@@ -16,8 +16,8 @@ from sgn_tf.targets.numbers.scale import Scale
 
 Scores = Mapping[str, np.ndarray]  # by learner, [N, 1]
 
-# Begins the name of a learner that predicts how far the others miss.
-SPREAD = "spread by "
+# Ends the name of a learner that predicts how far the others miss.
+SPREAD = ", spread"
 _QUICK = ("trees", "linear")
 _ALL = (*_QUICK, "rotated trees", "kernel", "narrow kernel")
 # A learner with less weight is not worth its time in every request.
@@ -28,6 +28,7 @@ class Judged(NamedTuple):
     weights: dict[str, float]  # of the learners in the prediction
     bias: float
     centre: np.ndarray  # [N]
+    hints: np.ndarray  # [N, H], of the spread
     model: NoiseModel
     belief: Belief
 
@@ -61,7 +62,7 @@ def learn(rows: Rows, strata: np.ndarray, scale: Scale) -> dict[str, Learned]:
     wrong = found.belief.wrong
     misses = (1 - wrong) * np.abs(z - found.centre) + wrong * found.belief.spread
     sizes = np.log(misses + np.median(misses) / 2 + 1e-3)
-    return learned | {SPREAD + n: f for n, f in fitted(_QUICK, sizes - sizes.mean()).items()}
+    return learned | {n + SPREAD: f for n, f in fitted(_QUICK, sizes - sizes.mean()).items()}
 
 
 def shifted(z: np.ndarray, belief: Belief) -> np.ndarray:
@@ -71,7 +72,7 @@ def shifted(z: np.ndarray, belief: Belief) -> np.ndarray:
 
 def judge(scores: Scores, labels: np.ndarray, scale: Scale, are_judged: bool = False) -> Judged:
     """Weighs the learners by the labels that the noise model believes, and fits that model."""
-    names = [name for name in scores if not name.startswith(SPREAD)]
+    names = [name for name in scores if not name.endswith(SPREAD)]
     parts = np.column_stack([scores[name] for name in names]).astype(float)
     hints = np.column_stack([parts[:, :0], *(scores[n] for n in sorted(scores.keys() - names))])
     z = scale.bounded(labels)
@@ -82,7 +83,9 @@ def judge(scores: Scores, labels: np.ndarray, scale: Scale, are_judged: bool = F
         centre = parts @ weights + bias
     model = NoiseModel.fit(scale, labels, centre, hints)
     by_name = dict(zip(names, weights.tolist(), strict=True))
-    return Judged(by_name, bias, centre, model, model.belief(labels, centre, hints, are_judged))
+    return Judged(
+        by_name, bias, centre, hints, model, model.belief(labels, centre, hints, are_judged)
+    )
 
 
 def _stacked(parts: np.ndarray, z: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, float]:

@@ -119,13 +119,13 @@ class NumberSGN(Method):
 def combine(outputs: Tensor, scores: Mapping[str, Tensor], mixing: Arrays, scale: Scale) -> Tensor:
     """[B, 3]: the value and its interval, in the labels' units. `mixing` is from `mixing.mix`."""
     if not scores:
-        scores = {"network": outputs[:, :1], SPREAD + "network": outputs[:, 1:]}
+        scores = {"network": outputs[:, :1], "network" + SPREAD: outputs[:, 1:]}
     parts = {"network": outputs[:, :1], **scores}
     weights = {name: float(mixing.get(f"weight of {name}", 0)) for name in parts}
     # A part without weight is left out of the served graph.
     used = [name for name in parts if weights[name]] or ["network"]
     centre = sum(parts[name] * weights[name] for name in used) + float(mixing["bias"])
-    hints = [scores[name] for name in sorted(scores) if name.startswith(SPREAD)]
+    hints = [scores[name] for name in sorted(scores) if name.endswith(SPREAD)]
     spread = spread_of(centre, hints, mixing["spread"].tolist(), float(mixing["step"]), ops)
     z = ops.concatenate([centre, *(centre + spread * q for q in mixing["ends"].tolist())], axis=1)
     return ops.clip(scale.back(ops.clip(z, -FURTHEST, FURTHEST), ops), *mixing["range"].tolist())

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression, minimize
-from scipy.special import betaln, stdtr
-from scipy.stats import cauchy, rankdata
+from scipy.special import betaln, expit, stdtr
+from scipy.stats import cauchy, norm, rankdata
 
 from sgn_tf.targets.numbers.scale import FURTHEST, Scale
 
@@ -25,6 +25,7 @@ _CREDIBLE = (0.4, 0.6)
 _CORNER = 0.05
 # At most this is added for a label that is merely far out, which orders the unlikely suspects.
 _DOUBT_OF_FAR_LABELS = 0.05
+_MOST_USUAL = 0.2  # share of unrelated labels
 _ROWS_TO_FIT_BY = 4_000
 
 
@@ -56,6 +57,7 @@ class NoiseModel:
     unrelated: float  # a
     slipped: float  # b
     credence: float = 1.0  # the share of the seemingly unrelated labels that are wrong
+    ceiling: float = 0.0  # see `_most_unrelated`
 
     @classmethod
     def fit(
@@ -87,7 +89,8 @@ class NoiseModel:
         found = model(minimize(loss, [-3, -5, *prior], bounds=bounds, tol=1e-7).x)
         # m fits any labels, so it also takes up right ones that are skewed, or have two peaks.
         credence = min(most / found.unrelated, np.interp(found.unrelated, _CREDIBLE, (1, 0)))
-        return replace(found, credence=float(credence))
+        credence *= expit(found._lead_over_normal(readings, centre, hints))
+        return replace(found, credence=float(credence), ceiling=most)
 
     def belief(
         self, labels: np.ndarray, centre: np.ndarray, hints: np.ndarray, are_judged: bool = False
@@ -111,6 +114,30 @@ class NoiseModel:
         gains = wrong * stdtr(FREEDOM, np.abs(readings.z[:, 0] - truth) / spread / 2)
         wrong += (1 - wrong) * _DOUBT_OF_FAR_LABELS * misses**2 / (misses**2 + 25)
         return Belief(wrong, truth, gains, restored, spread, misses)
+
+    @property
+    def wary(self) -> NoiseModel:
+        """With at least the noise that weak predictions could hide, which must not read as clean.
+
+        By a prior, half of all datasets have none, and the others any share up to the `ceiling`.
+        """
+        usual = min(self.ceiling, _MOST_USUAL) / 4 - self.slipped
+        is_short = self.unrelated * self.credence < usual
+        return replace(self, unrelated=usual, credence=1.0) if is_short else self
+
+    def _lead_over_normal(
+        self, readings: _Readings, centre: np.ndarray, hints: np.ndarray
+    ) -> float:
+        """In nats, over no unrelated labels and normal misses.
+
+        Under weak predictions m is much like a right label's density, and only mends t's tails.
+        """
+        joint, spread = self._joint(readings, centre, hints)
+        total, slips = joint.sum(axis=1), joint[:, 1:-1].sum(axis=1)
+        misses = readings.z[:, 0] - centre
+        size = np.sqrt(np.average(np.square(misses / spread), weights=1 + 1e-12 - slips / total))
+        normal = (1 - self.slipped) * norm.pdf(misses, 0, max(size, 1) * spread)
+        return float(np.log(total / (normal + slips)).sum())
 
     def _joint(
         self, readings: _Readings, centre: np.ndarray, hints: np.ndarray

@@ -36,6 +36,9 @@ def suspect(
         rounded_text(np.median(np.abs(labels - scale.back(centre)))) for centre in (found.centre, 0)
     )
     sure = float(wrong[gains > 0.5].sum())
+    # What only a prior suspects is open to review, but gets no flag.
+    wary = model.wary.belief(labels, found.centre, found.hints, are_judged).wrong
+    wrong = np.where(verified, 0, np.maximum(wrong, wary))
     return Suspicion(
         slots=wrong[:, None],
         wrong=wrong,
@@ -71,7 +74,7 @@ def _by_a_model(
         )
     model = NoiseModel.fit(scale, labels, centre, hints, is_calibrated=interval is not None)
     belief = model.belief(labels, centre, hints, are_judged)
-    return Judged({MODEL: 1.0}, 0.0, centre, model, belief), interval
+    return Judged({MODEL: 1.0}, 0.0, centre, hints, model, belief), interval
 
 
 def _as_labels(values: np.ndarray, given: np.ndarray, step: float, scale: Scale) -> np.ndarray:

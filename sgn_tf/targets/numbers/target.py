@@ -11,7 +11,6 @@ import numpy as np
 
 from sgn_tf._util.errors import SgnError, require
 from sgn_tf.data.dataset import Label
-from sgn_tf.data.noise import Noise
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.spelling import DECIMAL_COMMA, NUMBER, Spelling
 from sgn_tf.learners.problem import Learned, Model
@@ -107,12 +106,6 @@ class Numbers(SlotTarget):
         skew = "; skewed, so they are learned on a logarithmic scale" if self.knee else ""
         unit = Spelling.of(self.spelling).in_words()[1]
         return f"numbers {unit and unit + ' '}from {low} to {high}, with a median of {middle}{skew}"
-
-    def corrupt(self, labels: np.ndarray, noise: Noise, seed: int) -> np.ndarray:
-        """A row takes the label of any other."""
-        require(noise.kind == "symmetric", "For numbers, --noise can only be symmetric.")
-        random = np.random.default_rng(seed)
-        return np.where(random.random(len(labels)) < noise.rate, random.permutation(labels), labels)
 
     @property
     def width(self) -> int:
