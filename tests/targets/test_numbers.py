@@ -149,6 +149,26 @@ def test_weak_predictions_neither_flag_labels_nor_call_them_clean():
     assert strong.wrong.mean() < 0.01 < 0.04 < weak.wrong.mean() < 0.1
 
 
+def test_swaps_are_flagged_although_by_chance_none_lies_at_the_far_end():
+    rng = np.random.default_rng(10)
+    centre = rng.uniform(-1, 1, 600)
+    labels = rng.normal(centre, 0.03)
+    labels[:60] = centre[:60] - np.sign(centre[:60]) * rng.uniform(0.3, 0.9, 60)
+    flagged = suspected(labels, centre).gains > 0.55
+    assert flagged[:60].mean() > 0.8 and not flagged[60:].any()
+
+
+def test_an_interval_from_a_dozen_validation_rows_still_covers_about_nine_in_ten():
+    rng, target, covered = np.random.default_rng(11), Numbers(), []
+    for _ in range(30):
+        outputs = np.column_stack([rng.normal(size=512), np.zeros(512)]).astype(np.float32)
+        labels = rng.normal(outputs[:, 0], 0.2)
+        mixing = target.mix({}, labels[:12], outputs[:12])
+        _, low, high = target.blended(outputs[12:], {}, mixing).T
+        covered.append(np.mean((low <= labels[12:]) & (labels[12:] <= high)))
+    assert 0.85 < np.mean(covered) < 0.95
+
+
 def test_the_report_writes_large_misses_in_full():
     labels = np.random.default_rng(8).normal(1e6, 1e5, 200)
     usual = np.median(np.abs(labels - read(labels)[0].scale.back(0)))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import softmax, stdtrit
 from scipy.stats import norm
 
 from sgn_tf.targets.base import Arrays
 from sgn_tf.targets.numbers.learning import SPREAD, Judged, judge
-from sgn_tf.targets.numbers.noise import log_student
+from sgn_tf.targets.numbers.noise import FREEDOM, log_student
 from sgn_tf.targets.numbers.scale import Scale
 
 _TAILS = np.array([0.05, 0.95])
@@ -49,7 +49,11 @@ def interval_ends(found: Judged) -> np.ndarray:
     misses, trust = found.belief.misses, 1 - found.belief.wrong + 1e-9
     levels = (0.5 + (_TAILS - 0.5) * (1 + 1 / trust.sum())).clip(0, 1)
     low, high = np.quantile(misses, levels, weights=trust, method="inverted_cdf")
-    return np.array([min(low, 0), max(high, 0)])
+    # The furthest of under 19 rows falls short of those quantiles, by as much as Student's t says.
+    rows = max(len(misses), 2)
+    stretch = max(stdtrit(FREEDOM, _TAILS[1]) / stdtrit(FREEDOM, rows / (rows + 1)), 1)
+    # The same rows have fitted a bias, a weight and a spread, so new rows miss by more.
+    return np.array([min(low, 0), max(high, 0)]) * stretch * (1 + 3 / rows)
 
 
 def _network_share(found: Judged, z: np.ndarray, network: np.ndarray) -> float:

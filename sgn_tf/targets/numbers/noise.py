@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression, minimize
-from scipy.special import betaln, expit, stdtr
+from scipy.special import betaln, expit, gammaincinv, stdtr
 from scipy.stats import cauchy, norm, rankdata
 
 from sgn_tf.targets.numbers.scale import FURTHEST, Scale
@@ -179,7 +179,7 @@ def _step(z: np.ndarray) -> float:
 
 
 def _most_unrelated(labels: np.ndarray, centre: np.ndarray) -> float:
-    """A ceiling on the share of unrelated labels, which assumes nothing of the right ones.
+    """A 95% ceiling on the share of unrelated labels, which assumes nothing of the right ones.
 
     An unrelated label lies as often at the other end from its prediction as a shuffled one does.
     """
@@ -187,7 +187,7 @@ def _most_unrelated(labels: np.ndarray, centre: np.ndarray) -> float:
     shuffled = np.abs(np.random.default_rng(0).permuted([given] * 4, axis=1) - predicted)
     far = np.quantile(shuffled, 1 - _CORNER)
     count = np.sum(np.abs(given - predicted) >= far)
-    return float((count + np.sqrt(count + 1)) / np.mean(shuffled >= far) / len(labels))
+    return float(gammaincinv(count + 1, 0.95) / np.mean(shuffled >= far) / len(labels))
 
 
 class _Readings(NamedTuple):
