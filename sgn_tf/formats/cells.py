@@ -13,14 +13,17 @@ import pandas as pd
 import pyarrow
 
 from sgn_tf._util.errors import SgnError, require, some
+from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import TEXT, as_text, column_key
 from sgn_tf.data.options import ReadOptions
+from sgn_tf.data.words import MISSING
 from sgn_tf.formats.limits import require_few_cells
 
 MOST_COLUMNS = 16_384  # as in Excel
 ROWS_SEARCHED_FOR_HEADER = 100
 NUMERAL = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 
+_AMOUNT = re.compile(r"[-+]?\d[-+\d.,/: eE]*")
 _COMMENT = re.compile(r"\s*(?:#|//)+\s*[^\s#]")
 _MOST_WIDE_NOTES = 6
 # With more rows alive at once, the garbage collector would take longer than the parsing.
@@ -117,6 +120,9 @@ def header_and_body(
             lower or upper
             for upper, lower in zip_longest(header, head.pop(start + 1), fillvalue="")
         ]
+    elif options.reading.follows("omits_units") and _are_units(below, head[start + 2 :]):
+        log.info(f"The row under the header of {path} is passed over as units: {some(below)}.")
+        del head[start + 1]
     width = len(header)
     require(width <= MOST_COLUMNS, f"{path} has more than the limit of {MOST_COLUMNS:,} columns.")
 
@@ -222,6 +228,19 @@ def header_position(rows: Sequence[Row], options: ReadOptions) -> int:
     if len(labelled) == 1 and labelled[0] in candidates[:_MOST_WIDE_NOTES]:
         return labelled[0]
     return candidates[0] if candidates else 0
+
+
+def _are_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether `row` has nothing but words, and those above numbers or dates alone."""
+    filled = {place: text for place, cell in enumerate(row) if (text := cell.strip().lower())}
+
+    def is_unit(place: int, text: str) -> bool:
+        cells = [own[place].strip() for own in below if own[place:] and own[place].strip()]
+        are_numbers = sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells) > 0.9 * len(cells)
+        is_word = text == "-" or not (text in MISSING or re.match(r"\W*\d", text))
+        return len(cells) > 2 and are_numbers and is_word
+
+    return all(is_unit(*cell) for cell in filled.items()) and bool(filled)
 
 
 def _has_number(row: Row) -> bool:

@@ -73,7 +73,7 @@ def _rows(lines: IO[str], path: Path, options: ReadOptions) -> tuple[Iterator[Ro
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     separator = _separator(head := _head(lines), options)
     lines.seek(0)
-    is_optional = options.reading.allows_bare_quotes or not options.reading.is_replay
+    is_optional = options.reading.follows("allows_bare_quotes")
     is_unquoted = separator == "\t" and is_optional and _is_unquoted(lines)
     rows = filled_rows(_parsed(lines, separator, not is_unquoted, path, options))
     if _has_row_names(head, separator):

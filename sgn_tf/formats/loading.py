@@ -25,7 +25,7 @@ from sgn_tf.data.warnings import held_warnings, recorded_warnings, without_folde
 from sgn_tf.formats.digests import source_digest
 from sgn_tf.formats.digits import DIGITS
 from sgn_tf.formats.sources import format_of, is_path, located, read_source
-from sgn_tf.runs.reading import Reading, deciding
+from sgn_tf.runs.reading import LATER_RULES, Reading, deciding
 from sgn_tf.targets import CLASS, TARGETS, target_class
 from sgn_tf.targets.base import Target
 
@@ -103,6 +103,7 @@ def _dataset(
         train = _with_noise(train, target, options, "labels")
         validation = validation and _with_noise(validation, target, options, "validation labels")
     train, validation = grouped(train, validation, options, target.strata)
+    rules: dict[str, Any] = {rule: stored.follows(rule) for rule in LATER_RULES}
     decided = Reading(
         options=deciding(options.to_json()),
         source_digest=digest,
@@ -111,14 +112,10 @@ def _dataset(
         schema=dict(train.inputs.schema or {}) or None,
         class_names=list(target.names),
         target=stored_target,
-        allows_bare_quotes=not stored.is_replay,
-        omits_side_notes=not stored.is_replay,
-        parts_groups=not stored.is_replay,
+        **rules,
         **source.decided,
     )
-    if (
-        source.fixes_classes and not stored.is_replay
-    ):  # a paper's data is split as the paper split it
+    if source.fixes_classes and not stored.is_replay:  # it is split as its paper split it
         decided = replace(decided, keeps_groups=False)
         options = replace(options, reading=replace(stored, keeps_groups=False))
     require(

@@ -86,6 +86,9 @@ def _add_tags(sheet: Sheet, options: ReadOptions) -> None:
     words = np.stack(
         [as_text(sheet.frame[n]).str.strip().str.lower().to_numpy(object) for n in names]
     )
+    has_totals = bool(sheet.apparent_totals()) and not _are_flags(list(words[:, -1]))
+    if has_totals:  # without a label, the row is known for what it is
+        words[:, -1] = ""
     codes, spellings = pd.factorize(words.ravel())
     is_one = np.array([bool(re.fullmatch(_ONE, w)) or w in (*TRUE, "x") for w in spellings])
     for at, word in enumerate(spellings):
@@ -98,6 +101,7 @@ def _add_tags(sheet: Sheet, options: ReadOptions) -> None:
     ones, is_blank = is_one[codes].reshape(words.shape).T, (words == "").all(axis=0)
     # Where people only tick what applies, a row of blanks has no tags either.
     is_blank &= not (is_one | (spellings == "")).all()
+    is_blank[-1] |= has_totals
     lists = (list_text(list(compress(names, row))) for row in ones)
     cells = ["" if blank else text for blank, text in zip(is_blank, lists, strict=True)]
     sheet.frame = sheet.frame.assign(**{options.label_column: pd.array(cells, TEXT)})

@@ -140,8 +140,7 @@ def _sheet(table: pyarrow.Table, path: Path, options: ReadOptions, rows: int) ->
         sheet.frame = flattened(sheet.frame)
         for name, classes in _class_names(_description(table.schema)).items():
             if name in sheet.frame and pyarrow.types.is_integer(table.schema.field(name).type):
-                stored = options.reading
-                is_apart = stored.declares_classes or not stored.is_replay
+                is_apart = options.reading.follows("declares_classes")
                 sheet.frame[name] = _named(
                     sheet.frame[name], _apart(classes) if is_apart else classes, path
                 )

@@ -123,7 +123,7 @@ def _for_training(sheet: Sheet, options: ReadOptions, votes: np.ndarray | None) 
     source = replace(source, train=replace(source.train, categories=categories))
     if split:
         source = marks.divided(source, splits, f"column {split!r} of {sheet.name}")
-        if group and (options.reading.parts_groups or not options.reading.is_replay):
+        if group and options.reading.follows("parts_groups"):
             source = marks.with_whole_groups(source, group, split, sheet.name, options.asks)
     return source
 

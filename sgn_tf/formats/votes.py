@@ -16,9 +16,10 @@ import pandas as pd
 from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import TEXT, as_text, cell_text, tidied, unescaped
-from sgn_tf.data.labels import are_blank, find_classes, positions_in, typed_labels
+from sgn_tf.data.labels import are_blank, find_classes, positions_in, spelling_key, typed_labels
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.votes import Vote
+from sgn_tf.data.words import MISSING
 from sgn_tf.formats import marks
 from sgn_tf.formats.items import input_columns
 from sgn_tf.formats.manifests import is_feature
@@ -173,11 +174,7 @@ def _long(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, _Cast]:
     for name, values in sheet.frame.drop(columns=annotator).items():
         lines = firsts
         if name not in unchecked:
-            text = as_text(values).str.strip()
-            if not options.reading.literal:
-                text = text.str.replace("[\\s\u00a0]+", " ", regex=True)
-            codes, spellings = text.factorize()
-            is_filled = np.asarray(spellings != "")[codes]
+            codes, is_filled = _compared(values, bool(options.reading.literal))
             lines = _first_lines(items, is_filled.astype(int))
             # An item's features may be given just once. Remarks are on few of the items.
             is_remark = not options.reading.literal and is_filled[lines].mean() < 0.5
@@ -207,6 +204,15 @@ def _long(sheet: Sheet, options: ReadOptions) -> tuple[Sheet, _Cast]:
         log.info(f"Column {name!r} differs between the votes on one item, so it is left out.")
         del columns[name]
     return sheet.with_frame(pd.DataFrame(columns)), _Cast(items, annotators, texts)
+
+
+def _compared(values: pd.Series, is_literal: bool) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each cell, whatever its spelling, and whether it has a value."""
+    codes, spellings = as_text(values).str.strip().factorize()
+    if is_literal:
+        return codes, np.asarray(spellings != "")[codes]
+    keys = pd.Index([spelling_key(" ".join(text.split())) for text in spellings], object)
+    return keys.factorize()[0][codes], ~spellings.str.lower().isin(MISSING)[codes]
 
 
 def _texts(sheet: Sheet, name: str, options: ReadOptions) -> pd.Series:

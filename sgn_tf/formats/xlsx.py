@@ -46,8 +46,8 @@ class Workbook(SheetFormat):
                 warnings.simplefilter("ignore")  # about styles and extensions
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
                 sheet = _chosen(book.worksheets, path, options)
-                stored, typed = options.reading, not options.reading.verbatim
-                omits_notes = stored.omits_side_notes or not stored.is_replay
+                typed = not options.reading.verbatim
+                omits_notes = options.reading.follows("omits_side_notes")
                 width = _width(sheet, path, options) if omits_notes else None
                 rows = filled_rows((_with_merged_cells if typed else _rows)(sheet, width))
                 found = Sheet(table_in(rows, path, options, typed), path)

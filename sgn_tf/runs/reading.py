@@ -11,6 +11,7 @@ _ANSWERS = (
     "class_label", "label_spellings", "target", "same_unit_columns", "decimal_mark", "date_order",
     "first_year",
 )  # fmt: skip
+LATER_RULES = ("allows_bare_quotes", "omits_side_notes", "omits_units", "parts_groups")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Reading:
     literal: bool | None = None
     sheet: str | None = None
     omits_side_notes: bool | None = None  # to the right of a workbook's table
+    omits_units: bool | None = None  # in a row under the header
     # Name, role and reason. The names also tell the separator and the header's row.
     columns: list[list[str]] | None = None
     schema: dict[str, str] | None = None  # the features, each with its `Spelling`
@@ -63,6 +65,10 @@ class Reading:
     def of_cells(self) -> Reading:
         """What a model needs of any source, to get the numbers that it learned."""
         return Reading(schema=self.schema, verbatim=self.verbatim)
+
+    def follows(self, rule: str) -> bool:
+        """Whether a rule holds that came after the first releases, and is one of these fields."""
+        return bool(getattr(self, rule)) or not self.is_replay
 
     def to_json(self) -> dict[str, Any]:
         return {n: v for n, v in vars(self).items() if v is not None and n != "is_models"}

@@ -310,3 +310,34 @@ def test_test_labels_that_are_mostly_strangers_stop_reading():
     with pytest.raises(SgnError, match=r"Most test labels.*--target class"):
         load_dataset(pets(), test_data=test)
     assert load_dataset(pets(), test_data=test, target="class").test.labels.tolist() == [0, -1, -1]
+
+
+@pytest.mark.parametrize("units", [",-,", ",kg,", ",m/s2,"])
+@pytest.mark.parametrize("cells", [["a", "b"], ["a;b", "b"], ["1.5", "2.25"]])
+def test_a_row_of_units_belongs_to_the_header(tmp_path, units, cells):
+    rows = "".join(f"{'uv'[row % 3 > 0]},{row % 7 / 2},{cells[row % 2]}\n" for row in range(12))
+    data = load_dataset(write(tmp_path / "t.csv", f"kind,x,label\n{units}\n{rows}"))
+    plain = load_dataset(write(tmp_path / "plain.csv", f"kind,x,label\n{rows}"))
+    assert data.to_json()["fingerprints"] == plain.to_json()["fingerprints"]
+    assert not (data.warnings or data.skipped)
+
+
+@pytest.mark.parametrize(
+    ("first", "reading"), [("NA,", None), ("low,a", None), ("kg,", Reading(class_names=["a", "b"]))]
+)
+def test_any_other_first_row_keeps_its_number(tmp_path, first, reading):
+    path = write(tmp_path / "t.csv", f"x,label\n{first}\n" + "1.5,a\n2,b\n" * 10)
+    assert read_dataset(path, reading=reading, validation_fraction=0).train.rows[-1] == 20
+
+
+def test_totals_under_columns_of_tags_are_skipped(tmp_path):
+    path = write(tmp_path / "t.csv", "n,x,a,b\n" + "u,1.5,1,\nv,2,,1\nw,3,,\n" * 3 + "Total,,3,3")
+    data = load_dataset(path, tag_columns=["a", "b"], validation_fraction=0)
+    assert (len(data.train), data.skipped) == (9, (("Total", "totals in row 9"),))
+
+
+def test_the_votes_on_an_item_may_spell_its_features_differently():
+    cells = {"city": ["Zürich", "ZU\u0308RICH", "Oslo", "Oslo"], "x": ["n/a", "2", "3.0", "3"]}
+    frame = pd.DataFrame({"id": list("aabb"), "who": list("uvuv"), "label": list("ccdd"), **cells})
+    data = load_dataset(frame, id_column="id", annotator_column="who")
+    assert data.train.inputs.frame.to_dict("list") == {"city": ["Zürich", "Oslo"], "x": [2, 3]}
