@@ -7,7 +7,7 @@ mistakes are counted as a share of those that a guess of the commonest class wou
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 500_000, 2_000, 20_000
 _MOST_PAIRED, _MOST_COUNTED, _BINS = 25, 30, 8
 # Of the distance between clumps. Honest clusters are seldom 17 standard deviations apart.
 _JITTER = 0.04
+_TIED = 0.15  # the rows that a rounded score leaves on a cut, counted as mistakes
 _ROUNDING, _FEWEST_AMOUNTS = 0.005, 30
 _WIDEST_ARRAY = 500  # wider ones hold pixels or embeddings
 
@@ -44,12 +45,14 @@ def find_leaks(
     """The columns that tell `classes` alone or together, unless they are all that there is.
 
     `has_others` says that there are more features. Of `suspects`, a loose match is enough.
-    Labels that are `amounts` have ranges of those as their `classes`.
+    `amounts` are the labels themselves, if they are numbers or rows of ticks.
     """
     plain = {name: _without_jitter(cells, classes) for name, cells in columns.items()}
     codes = {name: own for name, cells in plain.items() if (own := codes_of(cells)).any()}
     found = [name for name in codes if _tells(plain[name], classes, name in suspects)]
-    if amounts is not None:
+    if amounts is not None and amounts.ndim > 1:
+        found += _flags({name: own for name, own in codes.items() if own.max() == 1}, amounts)
+    elif amounts is not None:
         found += [name for name in codes if _follows(columns[name], amounts)]
         found += _terms({name: columns[name] for name in codes if name not in found}, amounts)
     found += _together({name: codes[name] for name in codes if name not in found}, classes)
@@ -77,7 +80,9 @@ def ask_about_array(
         def may_be_copy(cells: np.ndarray) -> bool:
             """A made-up label is often a function of the inputs, so nothing else counts here."""
             is_few = codes_of(_without_jitter(cells, classes)).max() <= classes.max()
-            return is_few or (amounts is not None and _follows(cells, amounts))
+            return is_few or (
+                amounts is not None and amounts.ndim == 1 and _follows(cells, amounts)
+            )
 
         columns = {str(at): cells for at, cells in enumerate(values[rows].T.astype(float))}
         judged = {
@@ -195,9 +200,21 @@ def _is_cut(cells: np.ndarray, classes: np.ndarray) -> bool:
         return False
     order = np.argsort(cells)
     gaps = np.diff(cells[order])[np.diff(classes[order]) != 0]
-    if len(gaps) != classes.max():
+    if len(gaps) == classes.max() and gaps.min() > 0:
+        return bool(gaps.min() <= 5 * np.ptp(cells) / len(np.unique(cells)))
+    if np.isnan(cells).any() or len(np.unique(cells)) <= _MOST_VALUES_PER_CLASS * len(set(classes)):
         return False
-    return bool(0 < gaps.min() <= 5 * np.ptp(cells) / len(np.unique(cells)))
+    # The score may have been rounded since, and a few labels edited. Then the cuts must be crowded.
+    places = np.bincount(classes[order], np.arange(len(cells))) / np.bincount(classes).clip(1)
+    own, values = places[classes[np.lexsort((places[classes], cells))]], cells[order]
+    cuts = np.flatnonzero(np.diff(right := np.sort(own)))
+    spans = values[(cuts + 5).clip(max=len(cells) - 1)] - values[(cuts - 5).clip(0)]
+    usual = 10 * np.ptp(np.percentile(cells, [5, 95])) / len(cells)
+    is_crowded = len(cuts) and np.median(spans) <= 2 * usual
+    is_fine = share_of_mistakes((~np.isin(values, values[cuts])).sum(), classes) <= _TIED
+    return bool(
+        is_crowded and is_fine and share_of_mistakes((own == right).sum(), classes) <= _NEAR_COPY
+    )
 
 
 def _without_jitter(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -222,6 +239,19 @@ def _follows(cells: np.ndarray, amounts: np.ndarray) -> bool:
     right = np.sort(ranks)
     mistakes = min(np.abs(ranks - right).mean(), np.abs(ranks - right[::-1]).mean())
     return bool(mistakes < _NEAR_COPY * np.abs(right - np.median(right)).mean())
+
+
+def _flags(codes: Columns, ticks: np.ndarray) -> list[str]:
+    """The columns of two values that repeat a tag each, if most of the tags have one."""
+    ticks = ticks[:, ticks.any(axis=0)].astype(np.float32)
+    if len(codes) < (least := max(ticks.shape[1] / 2, 2)):
+        return []
+    flags, counts = np.array(list(codes.values()), np.float32), ticks.sum(axis=0)
+    differ = flags @ (1 - ticks) + (1 - flags) @ ticks
+    fewer = np.minimum(counts, len(ticks) - counts)
+    is_copy = (np.minimum(differ, len(ticks) - differ) < _NEAR_COPY * fewer) & (fewer > 2)
+    is_most = is_copy.any(axis=0).sum() >= least and len(ticks) >= _FEWEST_AMOUNTS
+    return list(compress(codes, is_copy.any(axis=1))) if is_most else []
 
 
 def _terms(columns: Columns, amounts: np.ndarray) -> list[str]:

@@ -96,7 +96,7 @@ class Target(ABC):
 
     @classmethod
     def amounts(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray | None:
-        """A number for each tidied cell or label, if a feature could follow it along a scale."""
+        """[N] or [N, S] for tidied cells or labels, if a feature could follow a slot's values."""
         return None
 
     @classmethod
@@ -349,12 +349,20 @@ class SlotTarget(Target):
     def rough(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray:
         """Values of one slot seldom recur, and would then seem to depend on nothing."""
         texts = label_texts(cells)
+        labels = cls.amounts(cells, options) if len(set(texts)) > _FEW_VALUES else None
+        if labels is None or labels.ndim > 1:
+            return texts
+        return cls.of(cells, options).strata(labels).astype(str).astype(object)
+
+    @classmethod
+    def amounts(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray | None:
+        if cells.dtype != object or not len(cells):  # they are labels already
+            return cells if len(cells) else None
         with suppress(SgnError), held_warnings() as warnings:  # reading says it all later
-            labels = (target := cls.of(cells, options)).parse(cells)
+            labels = cls.of(cells, options).parse(cells)
             warnings.clear()
-            if labels.ndim == 1 and len(set(texts)) > _FEW_VALUES:
-                return target.strata(labels).astype(str).astype(object)
-        return texts
+            return labels
+        return None
 
     def noisy(self, examples: Examples, noise: Noise, seed: int) -> tuple[np.ndarray, str]:
         """A row takes the label of any other."""

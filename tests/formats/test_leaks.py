@@ -41,6 +41,10 @@ LEAKS = {
         name: (label == LABELS) + 0.01 * np.random.default_rng(label).normal(size=600)
         for label, name in enumerate("abc")
     },
+    "a rounded score": {"a": (20 * (LABELS + np.random.default_rng(1).random(600))).round()},
+    "a score, with edited labels": {
+        "a": spoiled(LABELS, 70) + np.random.default_rng(1).random(600)
+    },
     "a score": {"a": LABELS + RANDOM.random(600)},
 }
 
@@ -75,6 +79,15 @@ def test_columns_that_tell_a_number_are_asked_about(leak):
     assert features(frame, PRICES, target="number", number_columns=list(leak)) == list(frame)
 
 
+def test_columns_that_repeat_many_tags_are_asked_about():
+    ticks = np.random.default_rng(0).random((600, 12)) < 0.3
+    labels = [[f"t{k}" for k in np.flatnonzero(row)] for row in ticks]
+    frame = HONEST.join(pd.DataFrame(np.where(ticks, "yes", "no")).add_prefix("has"))
+    with pytest.raises(SgnError, match=f"--ignore-columns {','.join(frame.columns[2:])}\\."):
+        features(frame, labels, target="tags")
+    assert features(frame.iloc[:, :4], labels, target="tags") == ["x", "y", "has0", "has1"]
+
+
 def test_columns_that_foretell_a_number_well_are_used():
     frame = HONEST.assign(estimate=PRICES * JITTER**15, z=HONEST.y[::-1].to_numpy())
     for labels in (PRICES, 3 * frame.x - 2 * frame.y, np.where(ROWS % 40, 0, PRICES)):
@@ -105,9 +118,14 @@ def test_a_plain_copy_of_the_label_is_left_out():
 
 def test_strong_honest_features_are_used(caplog):
     frame = HONEST.assign(
-        diet=spoiled(LABELS, 8), feathers=LABELS == 0, size=10 * LABELS + HONEST.y
+        tail=5 * LABELS - HONEST.y,
+        diet=spoiled(LABELS, 8),
+        feathers=LABELS == 0,
+        size=10 * LABELS + HONEST.y,
     )
+    frame["seldom"] = np.where((LABELS == 2) & (ROWS % 2 == 0), ROWS**2, 0)
     assert features(frame) == list(frame)
+    assert features(frame[["x", "seldom"]], LABELS == 2) == ["x", "seldom"]
     for load in (datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer):
         inputs, labels = load(return_X_y=True, as_frame=True)
         assert features(inputs, labels) == list(inputs)

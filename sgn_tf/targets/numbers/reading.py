@@ -90,11 +90,6 @@ def parsed(cells: np.ndarray, spelling: Spelling) -> np.ndarray:
     return values
 
 
-def amounts(cells: np.ndarray, options: ReadOptions) -> np.ndarray:
-    is_plain = cells.dtype != object or not len(cells)
-    return parsed(cells, Spelling() if is_plain else spelling_of(cells, options))
-
-
 def _require_numbers(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
     stray = cells[~(np.abs(values) < _LARGEST)].tolist()
     require(not stray or len(cells) > 1, f"The label {some(map(repr, stray))} is not a number.")

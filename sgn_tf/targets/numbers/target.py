@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sgn_tf._util.errors import SgnError, require
+from sgn_tf._util.errors import require
 from sgn_tf.data.dataset import Label
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.spelling import DECIMAL_COMMA, NUMBER, Spelling
@@ -52,13 +52,6 @@ class Numbers(SlotTarget):
     @classmethod
     def tidied(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray:
         return np.where(list(map(reading.is_blank, cells)), np.array(None), cells)
-
-    @classmethod
-    def amounts(cls, cells: np.ndarray, options: ReadOptions) -> np.ndarray | None:
-        try:
-            return reading.amounts(cells, options)
-        except SgnError:  # `of` will say it
-            return None
 
     @classmethod
     def of(cls, cells: np.ndarray, options: ReadOptions) -> Self:
