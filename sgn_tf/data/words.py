@@ -14,6 +14,7 @@ UNKNOWN = (
 NO_LABEL = (
     rf"(?!not[ _-]\w+ed\Z|refused\Z)(?:{UNKNOWN})|skip(?:ped)?|to[ _-]?do|unrated|unannotated"
     r"|not[ _-](?:label+|annotat|rat|review|assign|classifi)ed"
+    r"|un(?:clear|certain|decided)|ambiguous|(?:needs?|to|for|in)[ _-]?review"
     r"|(?:can(?:no|'?)t|do(?: no|n'?)t)[ _-](?:tell|know|decide)"
 )
 TRUE = ("true", "yes", "y", "t", "wahr", "vrai", "verdadero")

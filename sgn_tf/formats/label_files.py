@@ -8,14 +8,14 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from sgn_tf._util.errors import require, some
+from sgn_tf._util.errors import SgnError, require, some
 from sgn_tf.data.cell_text import column_key
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.formats.parts import split_in
 from sgn_tf.formats.sheet import FILE, Sheet
 
-_LABELS = {"y", "label", "labels", "target", "targets"}
-_INPUTS = {"x", "features", "inputs", "values", "data"}
+_LABELS = {"y", "label", "labels", "target", "targets", "votes", "annotations"}
+_INPUTS = {"x", "features", "inputs", "values", "data", "items"}
 
 
 def with_label_files(parts: dict[str, Sheet], options: ReadOptions) -> dict[str, Sheet]:
@@ -27,7 +27,7 @@ def with_label_files(parts: dict[str, Sheet], options: ReadOptions) -> dict[str,
     for names in (names for names in alike.values() if len(names) == 2):
         x, y = sorted(names, key=lambda name: not _LABELS.isdisjoint(_words(name)))
         if _LABELS & {*_words(y)} - {*_words(x)} and not parts[x].find(options.label_column):
-            _join(parts[x], parts.pop(y), options.label_column)
+            _join(parts[x], parts.pop(y), options)
     return parts
 
 
@@ -37,23 +37,28 @@ def _words(path: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced.lower())
 
 
-def _join(x: Sheet, y: Sheet, label: str) -> None:
+def _join(x: Sheet, y: Sheet, options: ReadOptions) -> None:
     """By a column that both have, or else by their order."""
-    x.require_header(label)
+    x.require_header(label := options.label_column)
     named = [name for name in y.frame if y.frame.shape[1] > 1 and not name.isdecimal()]
     shared = {name: own for name in named if (own := x.find(name))}
     cells = y.frame.drop(columns=list(shared))
-    keys = [(pd.Index(x.texts(own)), pd.Index(y.texts(name))) for name, own in shared.items()]
-    ours, theirs = next((pair for pair in keys if pair[1].is_unique), (None, None))
-    if ours is not None and theirs is not None:
-        strangers = theirs.difference(ours)
-        require(strangers.empty, f"{x.name} lacks rows that {y.name} labels: {some(strangers)}.")
-        cells = cells.astype(object).reindex(theirs.get_indexer(ours)).reset_index(drop=True)
-    else:
-        require(
-            len(cells) == len(x.frame) and all(one.equals(other) for one, other in keys),
+    keys = {own: (pd.Index(x.texts(own)), pd.Index(y.texts(name))) for name, own in shared.items()}
+    are_votes = y.find(options.annotator_column) is not None
+    if key := next((name for name, pair in keys.items() if pair[not are_votes].is_unique), None):
+        ours, theirs = (pd.DataFrame({"key": ids}).reset_index() for ids in keys[key])
+        strangers = theirs["key"][~theirs["key"].isin(ours["key"])].unique()
+        require(not len(strangers), f"{x.name} lacks rows that {y.name} labels: {some(strangers)}.")
+        lines = ours.merge(theirs, "left", "key").fillna({"index_y": -1})
+        x.frame = x.frame.iloc[lines["index_x"]].reset_index(drop=True)
+        cells = cells.astype(object).reindex(lines["index_y"]).reset_index(drop=True)
+        x.implied |= {"id_column": key} if are_votes else {}
+    elif len(cells) != len(x.frame) or not all(a.equals(b) for a, b in keys.values()):
+        y.require_header(label)
+        raise SgnError(
             f"The {len(x.frame):,} rows of {x.name} cannot be paired with the {len(cells):,} of "
-            f"{y.name}. Both need a header, and either the same order or a column of ids.",
+            f"{y.name}. Both need a header, and the same order or a column of ids. If a line is a "
+            "vote, give --annotator-column."
         )
     if cells.shape[1] == 1:
         cells = cells.set_axis([label], axis="columns")

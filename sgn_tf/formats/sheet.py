@@ -29,6 +29,10 @@ FILE, ITEM = "(file)", "(item)"
 
 _PATH_COLUMNS = ("path", "file_path", "image_path", "file_name", "file", "image")
 _ROWS_SAMPLED = 50
+_ELSEWHERE = (
+    " Name it with --label-column, or several annotators' with --vote-columns. If the labels lie "
+    "in a file such as y_train.csv, give the folder."
+)
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
 
 
@@ -97,9 +101,12 @@ class Sheet:
             return name
         self.require_header(wanted)
         names = list(self.frame.columns)
+        hint = _ELSEWHERE if role == "label column" and wanted == "label" else ""
         if len(names) <= 30:
-            raise SgnError(f"{self.name}: {unknown_name(role, wanted, names)}")
-        raise SgnError(f"{self.name} has no {role} {wanted!r}. Its columns are {some(names, 20)}.")
+            raise SgnError(f"{self.name}: {unknown_name(role, wanted, names)}{hint}")
+        raise SgnError(
+            f"{self.name} has no {role} {wanted!r}. Its columns are {some(names, 20)}.{hint}"
+        )
 
     def require_header(self, wanted: str) -> None:
         names = [name.partition(" (column ")[0] for name in self.frame]

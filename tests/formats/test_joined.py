@@ -248,11 +248,23 @@ def test_arrays_that_pandas_saved_are_paired_and_bare_ones_are_not(tmp_path, ind
     data = load(tmp_path)
     assert data.train.inputs.frame.to_numpy().tolist() == x.tolist() and labels(data) == y.tolist()
     np.savetxt(tmp_path / "y.csv", y + 0.5)
-    with pytest.raises(SgnError, match="Both need a header"):
+    with pytest.raises(SgnError, match=r"y\.csv seems to have no header"):
         load(tmp_path)
     np.savetxt(tmp_path / "X.csv", x + 0.5, delimiter=",")
-    with pytest.raises(SgnError, match="no header"):
+    with pytest.raises(SgnError, match=r"X\.csv seems to have no header"):
         load(tmp_path)
+
+
+def test_items_and_their_votes_in_a_file_each(tmp_path):
+    votes = [FRAME[:1:-1][["label"]].assign(who=who).reset_index(names="n") for who in "ab"]
+    save(FRAME[["text"]].reset_index(names="n"), tmp_path / "pets_items.csv")
+    save(pd.concat(votes), tmp_path / "pets_votes.csv")
+    with pytest.raises(SgnError, match="give --annotator-column"):
+        load(tmp_path)
+    data = load(tmp_path, annotator_column="who")
+    assert (texts(data), labels(data)) == ([{"text": TEXTS[2:]}], LABELS[2:])
+    assert data.train.votes[0] == (("a", LABELS[2]), ("b", LABELS[2]))
+    assert data.unlabelled.ids.tolist() == ["0", "1"]
 
 
 def test_other_columns_in_the_file_of_labels_are_no_features(tmp_path):

@@ -76,7 +76,9 @@ def test_declared_classes_stay_apart(tmp_path):
     assert data._reread(reading=data.reading).to_json() == data.to_json()
 
 
-@pytest.mark.parametrize("mark", ["NA", "#N/A", "?", "-1", "Skip", "not labelled", "999"])
+@pytest.mark.parametrize(
+    "mark", ["NA", "#N/A", "?", "-1", "Skip", "not labelled", "unclear", "999"]
+)
 def test_a_mark_for_no_label_is_asked_about(load, mark):
     labels = ["0", "1", mark] * 8
     with pytest.raises(SgnError, match=r"--unlabelled=.*--class-label="):

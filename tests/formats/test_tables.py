@@ -207,7 +207,7 @@ def test_a_last_row_of_totals_is_skipped(load, label):
 
 
 def test_a_skipped_row_without_an_id_goes_by_its_number(load):
-    data = load("name,x,label\n,kg,\n" + "p,1,a\nq,2,b\n" * 6, id_column="name")
+    data = load("name,x,label\n,3,\n" + "p,1,a\nq,2,b\n" * 6, id_column="name")
     assert data.skipped == (("0", "blank label in row 0"),)
 
 
