@@ -231,7 +231,7 @@ def header_position(rows: Sequence[Row], options: ReadOptions) -> int:
 
 
 def _are_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether `row` has nothing but words, and those above numbers or dates alone."""
+    """Whether `row` has words above numbers or dates, and at most a dash above anything else."""
     filled = {place: text for place, cell in enumerate(row) if (text := cell.strip().lower())}
 
     def is_unit(place: int, text: str) -> bool:
@@ -240,7 +240,8 @@ def _are_units(row: Row, below: Sequence[Row]) -> bool:
         is_word = text == "-" or not (text in MISSING or re.match(r"\W*\d", text))
         return len(cells) > 2 and are_numbers and is_word
 
-    return all(is_unit(*cell) for cell in filled.items()) and bool(filled)
+    others = [text for place, text in filled.items() if not is_unit(place, text)]
+    return len(others) < len(filled) and set(others) <= {"-"}
 
 
 def _has_number(row: Row) -> bool:

@@ -74,6 +74,6 @@ def _checked(contents: bytes, path: Path) -> tuple[str, str]:
     )
     if not encoding.startswith("utf"):
         log.warning(
-            f"Reading {path} as {encoding.title()}. If its text looks wrong, save it as UTF-8."
+            f"Reading {path.name} as {encoding.title()}. If its text looks wrong, save it as UTF-8."
         )
     return text, encoding

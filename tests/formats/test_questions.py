@@ -314,7 +314,7 @@ def test_test_labels_that_are_mostly_strangers_stop_reading():
     assert load_dataset(pets(), test_data=test, target="class").test.labels.tolist() == [0, -1, -1]
 
 
-@pytest.mark.parametrize("units", [",-,", ",kg,", ",m/s2,"])
+@pytest.mark.parametrize("units", [",-,", "-,kg,-", ",m/s2,"])
 @pytest.mark.parametrize("cells", [["a", "b"], ["a;b", "b"], ["1.5", "2.25"]])
 def test_a_row_of_units_belongs_to_the_header(tmp_path, units, cells):
     rows = "".join(f"{'uv'[row % 3 > 0]},{row % 7 / 2},{cells[row % 2]}\n" for row in range(12))
