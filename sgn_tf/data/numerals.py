@@ -141,5 +141,14 @@ def currencies(cells: pd.Series) -> np.ndarray:
     return found.fill_null("").to_pandas().replace(_SAME_SIGNS).to_numpy(object)
 
 
+def unlike_scales(cells: np.ndarray, units: np.ndarray, signs: np.ndarray) -> list[str]:
+    """A cell of each unit, or else of each currency, if there are several."""
+    # A cell without the currency's sign is common. Beside 12k or 5 kg, 900 is anyone's guess.
+    for scales, examples in ((units, cells), (signs[signs != ""], cells[signs != ""])):
+        if len(firsts := examples[~pd.Series(scales).duplicated().to_numpy()]) > 1:
+            return firsts.tolist()
+    return []
+
+
 def _floats(cells: pd.Series) -> np.ndarray:
     return cells.astype("float64[pyarrow]").to_numpy(np.float64)

@@ -97,9 +97,8 @@ def _shared_items(
     own = sheet.find(options.id_column) or next(filter(is_id, names), None)
     features = [name for name in names if name not in (*sheet.aside, own) and is_feature(name)]
     who = list(filter(None, [sheet.find(options.annotator_column)]))
-    split = [
-        name for name in sheet.added if name == options.split_column
-    ]  # ids start again in each
+    # Ids start again in each split.
+    split = [name for name in sheet.added if name == options.split_column]
 
     def recurring(key: list[str]) -> int:
         """Lines beyond those that a table of few possible rows repeats within a file too."""

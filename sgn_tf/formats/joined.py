@@ -40,6 +40,7 @@ from sgn_tf.kinds.images.pixels import SUFFIXES
 
 _JSON = (*JsonArray.suffixes, *JsonLines.suffixes)
 _ADVICE = "Name the file or folder that is meant, and any test file as --test-data."
+_COUNTS = "numbers the rows of each file"
 _MOST_ROWS_MISSED = 10  # of a class, by chance
 
 
@@ -103,7 +104,7 @@ class Joined(SheetFormat):
         for name in sheet.added:
             sheet.frame[name] = added[name].repeat(sizes).astype(TEXT).array
         if not options.reading.literal:
-            sheet.aside |= dict.fromkeys(_counters(parts), "numbers the rows of each file")
+            sheet.aside |= dict.fromkeys(_counters(parts), _COUNTS)
         return sheet
 
     def copies_of(self, source: Path, options: ReadOptions) -> tuple[str, ...]:
@@ -122,9 +123,7 @@ class Joined(SheetFormat):
             or source.resolve() not in corrections.output.resolve().parents,
             f"In {source}, the copy would become a part of the data. Write it somewhere else.",
         )
-        counters = [
-            name for name in sheet.aside if sheet.aside[name].startswith("numbers the rows")
-        ]
+        counters = [name for name, why in sheet.aside.items() if why == _COUNTS]
         unnamed = [n for n in counters if n not in (*sheet.named_in(options), *edits.removed)]
         ignored = {"ignore_columns": [*options.ignore_columns, *unnamed]} if unnamed else {}
         return {"image_root": None, "split_column": options.split_column, **ignored}

@@ -200,8 +200,7 @@ def _report_absence(
     problem = (
         f"Column {name!r} of {sheet.name} lists image files, such as {samples[name][0]}, that were "
         f"not found in {root} or the folders below it. Give their folder as --image-root"
-        + "; addresses are not downloaded"
-        * ("://" in samples[name][0])
+        + ("; addresses are not downloaded" if "://" in samples[name][0] else "")
     )
     is_asked = options.asks and _have_suffixes(samples[name])
     require(

@@ -10,7 +10,7 @@ import pandas as pd
 from sgn_tf._util.errors import require, some
 from sgn_tf._util.progress import log
 from sgn_tf.data.cell_text import TEXT, as_text, find_column, mask, matches, tidied, unescaped
-from sgn_tf.data.numerals import DecimalReader, currencies, measures, plain_numbers
+from sgn_tf.data.numerals import DecimalReader, currencies, measures, plain_numbers, unlike_scales
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.spelling import (
     CATEGORY,
@@ -201,20 +201,13 @@ class Parser:
             return spelling
         units = np.where(mask(cells.str.endswith("%")), "%", units)
         is_stated = any(find_column([name], own) for own in self._options.same_unit_columns)
-        # A cell without the currency's sign is common. Beside 12k or 5 kg, 900 is anyone's guess.
-        for scales, examples in ((units, cells), (signs[signs != ""], cells[signs != ""])):
-            firsts = examples[~pd.Series(scales).duplicated().to_numpy()]
-            if len(firsts) > 1 and not is_stated:
-                raise Unclear(
-                    f"Column {name!r} of {self._where} has numbers on several scales, such as "
-                    f"{some(map(repr, firsts))}. Convert them to one, or name the column in "
-                    "--ignore-columns."
-                    + (
-                        ""
-                        if "%" in scales
-                        else " If the units mean the same, name it in --same-unit-columns."
-                    )
-                )
+        if not is_stated and (firsts := unlike_scales(cells.to_numpy(object), units, signs)):
+            same = " If the units mean the same, name it in --same-unit-columns."
+            raise Unclear(
+                f"Column {name!r} of {self._where} has numbers on several scales, such as "
+                f"{some(map(repr, firsts))}. Convert them to one, or name the column in "
+                f"--ignore-columns.{'' if '%' in units else same}"
+            )
         return spelling._replace(currency="|".join(sorted({*signs} - {""})))
 
     def _report_stray(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sgn_tf._util.errors import require, some
 from sgn_tf.data.cell_text import TEXT, mask, matches
-from sgn_tf.data.numerals import DecimalReader, currencies, measures, numerals
+from sgn_tf.data.numerals import DecimalReader, currencies, measures, numerals, unlike_scales
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.spelling import DECIMAL_COMMA, Spelling
 from sgn_tf.data.words import MISSING
@@ -58,16 +58,12 @@ def spelling_of(cells: np.ndarray, options: ReadOptions) -> Spelling:
     """The decimal mark, unit and currency of the training labels. They may have one of each."""
     written = Written.of(cells)
     _require_numbers(cells, written.values(cells, False))
-    has_sign = written.signs != ""
-    # A cell without the currency's sign is common. Beside 12k or 5 kg, 900 is anyone's guess.
-    for scales, examples in ((written.units, cells), (written.signs[has_sign], cells[has_sign])):
-        firsts = examples[~pd.Series(scales).duplicated().to_numpy()]
-        require(
-            len(firsts) < 2,
-            f"The labels are numbers on several scales, such as {some(map(repr, firsts))}. "
-            "Convert them to one.",
-        )
-    currency = next(iter(written.signs[has_sign]), "")
+    require(
+        not (firsts := unlike_scales(cells, written.units, written.signs)),
+        f"The labels are numbers on several scales, such as {some(map(repr, firsts))}. "
+        "Convert them to one.",
+    )
+    currency = next(filter(None, written.signs), "")
     # Beside 950, or after these signs, 1,200 is thousands, as in a file separated by commas.
     is_english = currency in ("$", "£") or matches(written.digits, "[1-9][0-9]{2}").any()
     reader = DecimalReader(pd.DataFrame(), "the data", "," if is_english else None, options)
