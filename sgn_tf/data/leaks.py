@@ -79,7 +79,7 @@ def ask_about_array(
 
         def may_be_copy(cells: np.ndarray) -> bool:
             """A made-up label is often a function of the inputs, so nothing else counts here."""
-            is_few = codes_of(_without_jitter(cells, classes)).max() <= classes.max()
+            is_few = codes_of(_without_jitter(cells, classes, COPY)).max() <= classes.max()
             return is_few or (
                 amounts is not None and amounts.ndim == 1 and _follows(cells, amounts)
             )
@@ -217,16 +217,18 @@ def _is_cut(cells: np.ndarray, classes: np.ndarray) -> bool:
     )
 
 
-def _without_jitter(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _without_jitter(cells: np.ndarray, classes: np.ndarray, jitter: float = _JITTER) -> np.ndarray:
     """Many numbers that lie in a few tight clumps become the middles of those."""
+    if cells.dtype.kind != "f" or len(cells) < _FEWEST_AMOUNTS:
+        return cells
     most = _MOST_VALUES_PER_CLASS * (classes.max() + 1)
-    if cells.dtype.kind != "f" or len(values := np.unique(cells[~np.isnan(cells)])) <= most:
+    if len(values := np.unique(cells[~np.isnan(cells)])) <= most:
         return cells
     widest = -np.sort(-(gaps := np.diff(values)))[:most]
     starts = np.flatnonzero(gaps >= widest[np.argmax(widest[:-1] / widest[1:])]) + 1
     middles = values[(np.r_[0, starts] + np.r_[starts, len(values)]) // 2]
     found = middles[np.searchsorted(values[starts], cells, "right")] + 0 * cells  # keeps the gaps
-    is_tight = np.nanmedian(np.abs(cells - found)) <= _JITTER * np.diff(middles).min()
+    is_tight = np.nanmedian(np.abs(cells - found)) <= jitter * np.diff(middles).min()
     return found if is_tight and 2 * len(middles) < len(values) else cells
 
 

@@ -10,6 +10,7 @@ from sklearn import datasets
 from sgn_tf import SgnError, load_dataset
 from sgn_tf.formats.loading import read_dataset
 from tests.audits import write_images
+from tests.support import blobs
 
 RANDOM = np.random.default_rng(0)
 ROWS, LABELS, DIE = np.arange(600), RANDOM.integers(3, size=600), RANDOM.integers(3, size=600)
@@ -150,6 +151,11 @@ def test_a_copy_of_the_label_in_an_array_is_asked_about(copy, labels):
         load_dataset(values, labels)
     data = load_dataset(values, labels, number_columns=[2])
     assert data.num_classes == (0 if labels is PRICES else 3)
+
+
+@pytest.mark.parametrize("rows", [24, 240])
+def test_an_array_of_distant_clusters_is_no_copy(rows):
+    assert load_dataset(*blobs(rows, classes=2, features=4)).num_classes == 2
 
 
 @pytest.mark.parametrize("spell", [lambda who: f"P{who}", lambda who: 7 * who])
