@@ -186,6 +186,7 @@ def _require_held_out(values: np.ndarray, labels: np.ndarray) -> None:
     # A model that often errs also errs where it is sure, even if it gives that no chance.
     least = misses / rows / (values.shape[1] - 1) / 4
     is_unsurprised = 10 * (surprises + 1) < np.maximum(values, least).sum(where=is_unlikely)
+    is_unsurprised &= misses >= 10 * surprises  # a timid model's few firm misses are honest ones
     # A good model on clean labels agrees with nearly all of them too. But it firmly rejects a
     # few, or doubts some and errs about as often as it expects to. Pure leaves expect nothing.
     is_calibrated = expected > 0 and own.min() <= 0.9 and 10 * (misses + 1) >= doubt

@@ -160,3 +160,9 @@ def test_the_report_says_that_being_held_out_cannot_be_proved():
     for is_confirmed in (False, True):
         audit = audit_labels(labels=GIVEN, probabilities=P, held_out=is_confirmed)
         assert (UNCONFIRMED in audit.summary["warnings"]) != is_confirmed
+
+
+def test_a_timid_model_that_firmly_contradicts_a_few_labels_is_taken_as_held_out():
+    timid = 0.75 * np.eye(4)[TRUE] + 0.25 / 4
+    labels = np.where(np.arange(600) % 100, TRUE, (TRUE + 1) % 4)
+    assert read(timid, dataset(labels=labels)) == timid
