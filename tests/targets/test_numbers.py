@@ -115,6 +115,23 @@ def test_a_moved_decimal_point_in_skewed_prices_is_put_back():
     assert found.suggested[:12].tolist() == true[:12].tolist()
 
 
+def test_slips_of_the_commonest_label_do_not_make_each_other_usual():
+    rng = np.random.default_rng(12)
+    true = np.where(rng.random(1500) < 0.5, 40, rng.normal(40, 12, 1500).round().clip(10))
+    labels = true * np.append([10, 100] * 25, np.ones(1450))
+    found = suspected(labels, rng.normal(40 + (true - 40) / 5, 2))
+    assert (found.gains[:50] > 0.55).all() and np.mean(found.gains[50:] > 0.55) < 0.005
+    assert np.mean(found.suggested[:50] == true[:50]) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_claims_among_zeros_are_no_slips(seed):
+    rng = np.random.default_rng(seed)
+    risk = rng.uniform(0, 1, 300)
+    labels = (rng.random(300) < 0.3 * risk) * rng.lognormal(6, 1, 300)
+    assert np.mean(suspected(labels, 200 * risk).gains > 0.55) < 0.015
+
+
 def test_stars_get_whole_suggestions():
     rng = np.random.default_rng(2)
     centre = rng.uniform(0.5, 5.5, 1000).clip(1, 5)

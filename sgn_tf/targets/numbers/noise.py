@@ -25,6 +25,7 @@ _CREDIBLE = (0.4, 0.6)
 _CORNER = 0.05
 # At most this is added for a label that is merely far out, which orders the unlikely suspects.
 _DOUBT_OF_FAR_LABELS = 0.05
+_USUAL_SLIPS, _MOST_SLIPPED = 0.005, 0.2  # shares of the labels: of each kind, and of all
 _MOST_USUAL = 0.2  # share of unrelated labels
 _ROWS_TO_FIT_BY = 4_000
 
@@ -71,9 +72,11 @@ class NoiseModel:
         """By maximum likelihood. `hints` [N, H] predict log σ; a calibrated one is log σ."""
         some = np.random.default_rng(0).permutation(len(labels))[:_ROWS_TO_FIT_BY]
         step = _step(scale.bounded(labels))
-        readings = _Readings(*(part[some] for part in _Readings.of(scale, labels, step)))
-        most, centre, hints = _most_unrelated(labels, centre), centre[some], hints[some]
-        usual = np.log(np.median(np.abs(readings.z[:, 0] - centre)) + _FINEST)
+        readings = _Readings.of(scale, labels, step, centre)
+        is_sound = readings.soundness > 0.5
+        most = _most_unrelated(labels[is_sound], centre[is_sound])
+        readings, centre, hints = _Readings(*(p[some] for p in readings)), centre[some], hints[some]
+        usual = np.log(_usual_miss(readings.z[:, 0], centre))
         prior = np.array([0, 0, 0, 1] if is_calibrated else [usual, 0, 0, *[0] * hints.shape[1]])
 
         def model(values: np.ndarray) -> NoiseModel:
@@ -85,7 +88,7 @@ class NoiseModel:
             penalty = np.square(values[2:] - prior).sum() / 2 / (0.2 if is_calibrated else 1) ** 2
             return (penalty - total) / len(some)
 
-        bounds = [(-9, np.log(0.7)), (-9, np.log(0.2)), *[(-10, 5)] * len(prior)]
+        bounds = [(-9, np.log(0.7)), (-9, np.log(_MOST_SLIPPED)), *[(-10, 5)] * len(prior)]
         found = model(minimize(loss, [-3, -5, *prior], bounds=bounds, tol=1e-7).x)
         # m fits any labels, so it also takes up right ones that are skewed, or have two peaks.
         credence = min(most / found.unrelated, np.interp(found.unrelated, _CREDIBLE, (1, 0)))
@@ -99,7 +102,7 @@ class NoiseModel:
 
         So where labels `are_judged`, none is likelier unrelated than one that lies further out.
         """
-        readings = _Readings.of(self.scale, labels, self.step)
+        readings = _Readings.of(self.scale, labels, self.step, centre)
         joint, spread = self._joint(readings, centre, hints)
         joint /= joint.sum(axis=1, keepdims=True)
         misses = (readings.z[:, 0] - centre) / spread
@@ -170,6 +173,10 @@ def spread_of(centre: Any, hints: Sequence[Any], weights: Any, step: float, xp: 
     return xp.sqrt(xp.exp(2 * logarithm) + step**2 / (2 * np.pi))
 
 
+def _usual_miss(z: np.ndarray, centre: np.ndarray) -> float:
+    return float(np.median(np.abs(z - centre))) + _FINEST
+
+
 def _step(z: np.ndarray) -> float:
     """The usual gap beside a label that other rows share. Without ties, gaps are chance."""
     values, counts = np.unique(z, return_counts=True)
@@ -195,14 +202,22 @@ class _Readings(NamedTuple):
     stretch: np.ndarray  # [N, 7]: |dz_k / dz|
     common: np.ndarray  # m(z)
     wild: np.ndarray  # w(z)
+    soundness: np.ndarray  # roughly, that the label is no slip
 
     @classmethod
-    def of(cls, scale: Scale, labels: np.ndarray, step: float) -> _Readings:
+    def of(cls, scale: Scale, labels: np.ndarray, step: float, centre: np.ndarray) -> _Readings:
         factors = np.append(1, _SLIPS)
         z = np.column_stack([scale.forward(labels / k) for k in factors]).clip(-1e9, 1e9)
         stretch = np.column_stack([scale.slope(labels / k) / k for k in factors])
         stretch[labels == 0, 1:] = 0
-        ordered = np.sort(given := z[:, 0])
-        above, below = (np.searchsorted(ordered, given + side * step / 2) for side in (1, -1))
-        common = (above - below - 1) / len(z) / step
-        return cls(z, stretch / stretch[:, :1], common, cauchy.pdf(given, 0, FURTHEST))
+        given, stretch = z[:, 0], stretch / stretch[:, :1]
+        # Slips of a common label resemble each other, and must not make each other usual.
+        near = np.exp(log_student((z - centre[:, None]) / _usual_miss(given, centre))) * stretch
+        soundness = near[:, 0] / (near[:, 0] + _USUAL_SLIPS * near[:, 1:].sum(axis=1))
+        if np.sum(1 - soundness) > _MOST_SLIPPED * np.count_nonzero(labels):  # as among many zeros
+            soundness = np.ones(len(labels))
+        order = given.argsort()
+        counts = np.append(0, soundness[order].cumsum())
+        above, below = (counts[given[order].searchsorted(given + s * step / 2)] for s in (1, -1))
+        common = (above - below - soundness).clip(0) / counts[-1] / step
+        return cls(z, stretch, common, cauchy.pdf(given, 0, FURTHEST), soundness)
