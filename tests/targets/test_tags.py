@@ -130,9 +130,11 @@ def test_other_tags_inform_a_cell_but_its_own_label_does_not():
     assert max(precisions[2:]) < 0.42
 
 
-def suspected(odds, labels, verified=None):
+def suspected(odds, labels, verified=None, labels_from="outcome"):
     target = Tags(names=tuple(range(labels.shape[1])))
-    return target.suspect({MODEL: expit(odds)}, labels, target.known_slots(len(labels), verified))
+    return target.suspect(
+        {MODEL: expit(odds)}, labels, target.known_slots(len(labels), verified), labels_from
+    )
 
 
 def test_the_audit_tells_missing_tags_from_extra_ones():
@@ -147,6 +149,18 @@ def test_the_audit_tells_missing_tags_from_extra_ones():
     corrected = np.where(found.gains[:, None] > 0.55, found.suggested, labels)
     assert (corrected != true).sum() < 0.75 * (labels != true).sum()
     assert not found.slots[verified].any()
+
+
+def test_a_persons_extra_tags_do_not_vouch_for_each_other():
+    rng = np.random.default_rng(1)
+    true = np.repeat(rng.random((1_500, 3)) < 0.3, 2, axis=1)
+    labels = true | np.repeat(rng.random((1_500, 3)) < 0.1, 2, axis=1)
+    odds = np.float32(5 * true - 2.5 + rng.normal(0, 0.5, true.shape))
+    judged, recorded = (
+        suspected(odds, labels, None, source).slots[labels != true].mean()
+        for source in ("judgement", "outcome")
+    )
+    assert judged > 0.4 and judged > recorded + 0.2
 
 
 def test_one_noisy_tag_is_found_among_clean_ones():

@@ -31,7 +31,9 @@ class Doubts(NamedTuple):
     is_judged: np.ndarray  # [T]; the other tags' cells are 0
 
 
-def infer_tags(odds: np.ndarray, labels: np.ndarray, verified: np.ndarray) -> Doubts:
+def infer_tags(
+    odds: np.ndarray, labels: np.ndarray, verified: np.ndarray, are_judged: bool = False
+) -> Doubts:
     """From held-out log-odds that each tag is given. A cell can be wrong in two ways.
 
     A *slip* changes one cell. It shows best beside the row's other tags, so it is judged by
@@ -40,6 +42,9 @@ def infer_tags(odds: np.ndarray, labels: np.ndarray, verified: np.ndarray) -> Do
 
     A *swap* puts one tag in the place of another, and then each error explains the other away.
     It is judged by the inputs alone, and needs both an extra and a missing tag in the row.
+
+    Where labels `are_judged`, a person who misreads a row may get all of its tags wrong in a way
+    that fits together. So half of the answer is then by the inputs alone, with no such condition.
     """
     informed, tags = with_other_tags(odds, labels), np.arange(labels.shape[1])
     chance = logit(shares_of(labels))
@@ -54,9 +59,11 @@ def infer_tags(odds: np.ndarray, labels: np.ndarray, verified: np.ndarray) -> Do
         if is_judged[pool].any():
             own = _odds_of_error(informed[:, pool], labels[:, pool], verified)
             slips[:, pool] = np.maximum((own + slips[:, pool]) / 2, own - _MOST_PULL)
-    swaps = expit(_odds_of_error(odds, labels, verified)) * is_judged
-    swaps *= np.where(labels, any_of(swaps * ~labels)[:, None], any_of(swaps * labels)[:, None])
-    return Doubts(np.maximum(expit(slips), swaps) * is_judged * ~verified[:, None], is_judged)
+    alone = expit(_odds_of_error(odds, labels, verified)) * is_judged
+    is_paired = np.where(labels, any_of(alone * ~labels)[:, None], any_of(alone * labels)[:, None])
+    cells = np.maximum(expit(slips), alone * is_paired)
+    cells = (cells + alone) / 2 if are_judged else cells
+    return Doubts(cells * is_judged * ~verified[:, None], is_judged)
 
 
 def any_of(cells: np.ndarray) -> np.ndarray:

@@ -252,7 +252,8 @@ class Tags(SlotTarget):
     ) -> Suspicion:
         scores = scores or {"": np.zeros(labels.shape, np.float32)}
         odds = stacked(scores, fit_stack(scores, labels))
-        cells, is_judged = infer_tags(odds, labels, (known == 0).all(axis=1))
+        is_verified = (known == 0).all(axis=1)
+        cells, is_judged = infer_tags(odds, labels, is_verified, labels_from == "judgement")
         cells = np.where(np.isnan(known), cells, known)
         worst, names = cells.max(axis=1), np.array(self.names, object)
         # Every change that is likelier right than wrong, or else the likeliest one.
@@ -276,6 +277,7 @@ class Tags(SlotTarget):
             floor=float(np.mean(worst * (worst > 0.5))) / 2,
             line=line,
             fitted={
+                "labels_from": labels_from,
                 "missing": dict(zip(map(str, names), missing.round(1).tolist(), strict=True)),
                 "extra": dict(zip(map(str, names), extra.round(1).tolist(), strict=True)),
                 "unjudged_tags": unjudged,
