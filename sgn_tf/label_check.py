@@ -22,11 +22,12 @@ from sgn_tf.own_model import request_of
 from sgn_tf.runs.directory import RunDirectory
 from sgn_tf.serving.client import probabilities
 from sgn_tf.serving.judging import rows_to_check
+from sgn_tf.serving.servable import Servable
 
 
 @recorded_warnings()
 def check_labels(
-    model: Classifier | str | Path,
+    model: Classifier | Servable | str | Path,
     data: Any,
     labels: Any = None,
     *,
@@ -56,11 +57,11 @@ def check_labels(
     folder = None if output is None else RunDirectory.for_check(output)
     model = Classifier.load(model) if isinstance(model, str | Path) else model
     require(
-        isinstance(model, Classifier),
+        isinstance(model, Classifier | Servable),
         "The model comes first: a Classifier, or the path of a run or an export. It cannot be a "
         f"{type(model).__name__}.",
     )
-    served = served_model(model)
+    served = served_model(model) if isinstance(model, Classifier) else model
     dataset = rows_to_check(served, data, labels, options)
     rows, spare = dataset.train, dataset.unlabelled
     found = probabilities(served, rows.inputs, same_units)

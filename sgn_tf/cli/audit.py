@@ -27,6 +27,7 @@ from sgn_tf.runs.reading import Reading
 
 if TYPE_CHECKING:
     from sgn_tf.auditing.result import LabelAudit
+    from sgn_tf.training.fitted import Fitted
 
 _DATA_FLAGS = ("data", "test_data", *OPTIONS)
 _ASSUMED = ("labels_from", "probability_columns", "held_out", "overwrite")
@@ -91,21 +92,24 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
     has_audit = run and (run.finished or run.evidence.exists())
     is_longer = run and run.outdated.exists()
     audit: LabelAudit | None
+    fitted = None
     if arguments.probabilities or arguments.embeddings:
         audit, run = _by_own_model(arguments, run, files)
     elif has_audit and is_alone and "TF_CONFIG" not in os.environ:
         with run.reserved():
             audit = _again(arguments, run, files)
     else:
-        audit, run = _by_training(arguments, run, files)
+        audit, run, fitted = _by_training(arguments, run, files)
     if not audit:
         return None
     if run.finished and (is_longer or not run.test_audit.audited_rows.exists()):
-        _audit_test_rows(arguments, run)
+        _audit_test_rows(arguments, run, fitted)
     return report(audit, run)
 
 
-def _audit_test_rows(arguments: argparse.Namespace, run: RunDirectory) -> None:
+def _audit_test_rows(
+    arguments: argparse.Namespace, run: RunDirectory, fitted: Fitted | None
+) -> None:
     """In a folder of their own, so that no decision on them can reach training."""
     data = run.read_record()["data"]
     options, source = (
@@ -116,18 +120,20 @@ def _audit_test_rows(arguments: argparse.Namespace, run: RunDirectory) -> None:
         return
     start(arguments)
     from sgn_tf.label_check import check_labels
+    from sgn_tf.serving import Servable
 
     given = {name: options.get(name) for name in LATER_OPTIONS}
     given |= {"labels_from": arguments.labels_from, "same_units": True, "overwrite": True}
     try:
-        check_labels(run.path, source, output=run.test_audit.path, **given)
+        model = Servable.of(fitted) if fitted else run.path
+        check_labels(model, source, output=run.test_audit.path, **given)
     except SgnError as error:
         log.warning(f"The test rows were not audited. {error}")
 
 
 def _by_training(
     arguments: argparse.Namespace, run: RunDirectory | None, files: list[Path]
-) -> tuple[LabelAudit | None, RunDirectory]:
+) -> tuple[LabelAudit | None, RunDirectory, Fitted | None]:
     """Only a cluster's chief gets the audit."""
     recipe, dataset = read_job(arguments)
     from sgn_tf.auditing.concluding import conclude
@@ -139,14 +145,14 @@ def _by_training(
     dataset = dataset if arguments.overwrite else dataset.read_as(run.reading())
     if not dataset.train.inputs.has_features:
         given: dict[str, Any] = {"decisions": files or None, "overwrite": arguments.overwrite}
-        return audit_labels(dataset, run_dir=run.path, **given), run
+        return audit_labels(dataset, run_dir=run.path, **given), run, None
     decided = decisions_in(files, dataset, None if arguments.overwrite else run)
     with holding(run):
         fitted = recipe.run(dataset, run.path, overwrite=arguments.overwrite)
         evidence = Evidence(dataset, fitted, arguments.folds, labels_from=arguments.labels_from)
         saves = is_chief(evidence)
         audit = conclude(evidence, decided=decided, run=run, saves=saves)
-    return audit if saves else None, run
+    return audit if saves else None, run, fitted
 
 
 def _by_own_model(

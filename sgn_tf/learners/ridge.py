@@ -53,29 +53,35 @@ def solve_ridge(features: np.ndarray, problem: Problem) -> tuple[np.ndarray, Lin
         for rows in blocks
     ]
 
-    def held_out(penalty: float, rows: slice) -> np.ndarray:
-        own, shrunk = features[rows], np.append(variances + penalty, np.float32(len(targets)))
+    def held_out(penalty: float, step: int) -> np.ndarray:
+        """Of every so many rows."""
+        own, shrunk = features[::step], np.append(variances + penalty, np.float32(len(targets)))
         leverage = (np.square(own) @ (1 / shrunk)).clip(max=0.999)[:, None]
         fitted, found = moments / shrunk[:, None], np.empty_like(targets)
-        found[rows] = (own @ fitted - leverage * targets[rows]) / (1 - leverage)
+        found[::step] = (own @ fitted - leverage * targets[::step]) / (1 - leverage)
         for block, own_sums in zip(blocks, sums, strict=True):
-            inside = features[block]
             if own_sums:
-                gram, moment = own_sums
-                found[block] = inside @ np.linalg.solve(np.diag(shrunk) - gram, moments - moment)
+                (gram, moment), asked = own_sums, block[block % step == 0]
+                found[asked] = features[asked] @ _solved(np.diag(shrunk) - gram, moments - moment)
             else:
-                rest = np.eye(len(block)) - (inside / shrunk) @ inside.T
-                residuals = targets[block] - inside @ fitted
-                found[block] = targets[block] - np.linalg.solve(rest, residuals)
-        return found[rows]
+                inside = features[block]
+                scaled, residuals = inside / np.sqrt(shrunk), targets[block] - inside @ fitted
+                rest = np.eye(len(block), dtype=scaled.dtype) - scaled @ scaled.T
+                found[block] = targets[block] - _solved(rest, residuals)
+        return found[::step]
 
-    some = slice(None, None, max(len(targets) // _ROWS_TO_CHOOSE_BY, 1))
+    step = max(len(targets) // _ROWS_TO_CHOOSE_BY, 1)
     penalty = min(
         _PENALTIES * max(variances.sum() / len(targets), np.float32(1e-6)),
-        key=lambda penalty: np.square(held_out(penalty, some) - targets[some]).sum(),
+        key=lambda penalty: np.square(held_out(penalty, step) - targets[::step]).sum(),
     )
     weights = axes @ (moments[:-1] / (variances + penalty)[:, None])
-    return held_out(penalty, slice(None)) + shares, Linear(weights, shares - centre @ weights)
+    return held_out(penalty, 1) + shares, Linear(weights, shares - centre @ weights)
+
+
+def _solved(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """NumPy would solve in float64, which takes twice as long."""
+    return scipy.linalg.lu_solve(scipy.linalg.lu_factor(matrix, check_finite=False), values)
 
 
 def _has_company(problem: Problem) -> np.ndarray:

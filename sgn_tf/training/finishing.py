@@ -21,7 +21,7 @@ from sgn_tf.training.blending import fit_blend
 from sgn_tf.training.ensemble import Ensemble, judged_by, served_ensemble, training_ensemble
 from sgn_tf.training.fitted import Fitted
 from sgn_tf.training.plan import Plan
-from sgn_tf.training.scoring import unseen_splits
+from sgn_tf.training.scoring import split_figures, unseen_splits
 
 _MOST_ROWS = 10_000
 # A class has collapsed if it is predicted less than a fifth as often as it is given.
@@ -75,8 +75,9 @@ class ClassFinisher:
         if plan.training.learners and (ensemble := served_ensemble(*given)):
             blend = fit_blend(ensemble, dataset, fitted.features, fitted.network_logits)
             fitted = replace(fitted, blend=blend)
-            fitted = replace(fitted, metrics=fitted.metrics | blend_metrics(fitted, dataset))
-        return replace(fitted, metrics=fitted.metrics | _rule(fitted, dataset))
+            fitted.metrics.update(_blend_metrics(fitted, dataset))
+        fitted.metrics.update(_rule(fitted, dataset))
+        return fitted
 
 
 def _rule(fitted: Fitted, dataset: Dataset) -> Record:
@@ -124,15 +125,10 @@ def final_metrics(
     return {"logit_scale": scale, "collapsed_classes": collapsed}
 
 
-def blend_metrics(fitted: Fitted, dataset: Dataset) -> Record:
+def _blend_metrics(fitted: Fitted, dataset: Dataset) -> Record:
     """Of the model that is served. The network's own accuracies move to `network`."""
     assert fitted.blend
-    found, accuracies = {}, fitted.plan.target.progress
-    if split := dataset.validation:
-        found["validation"] = accuracies(fitted.held_out_probabilities(split), split.labels)
-    if split := dataset.test:
-        found["test"] = accuracies(fitted.probabilities(split.inputs), split.labels)
-    scores = {f"{name}_{k}": v for name, own in found.items() for k, v in own.items()}
+    scores = split_figures(fitted, dataset, fitted.plan.target.progress)
     predicted = fitted.held_out_probabilities(dataset.train).argmax(axis=1)
     return scores | {
         "collapsed_classes": _collapsed(dataset, dataset.train.labels, predicted),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
 
 import keras
 import numpy as np
@@ -37,7 +38,7 @@ class Fitted:
     plan: Plan
     model: keras.Model  # the network, from encoded inputs to logits
     history: list[Record]
-    metrics: Record
+    metrics: Record  # a run's last steps add to it, since a copy would trace its models again
     early_opinions: Mapping[str, Opinions]  # by the fingerprint of each split
     # By which new data is read as the training data was.
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -128,11 +129,19 @@ class Fitted:
 
     def held_out_probabilities(self, split: Examples) -> np.ndarray:
         """`probabilities`, but with the learners' held-out logits wherever they saw the labels."""
-        if not (self.blend and (scores := self.held_out(split))):
-            return self.probabilities(split.inputs)
-        outputs = np.concatenate([*self.network_logits(split.inputs)])
-        weighed = {name: scores[name] for name in self.blend.learners}
-        return self.plan.target.blended(outputs, weighed, self.blend.mixing)
+        if (found := self._answered.get(split)) is not None:
+            return found
+        if self.blend and (scores := self.held_out(split)):
+            outputs = np.concatenate([*self.network_logits(split.inputs)])
+            weighed = {name: scores[name] for name in self.blend.learners}
+            found = self.plan.target.blended(outputs, weighed, self.blend.mixing)
+        else:
+            found = self.probabilities(split.inputs)
+        return self._answered.setdefault(split, found)
+
+    @functools.cached_property
+    def _answered(self) -> WeakKeyDictionary[Examples, np.ndarray]:
+        return WeakKeyDictionary()
 
     def _batches(self, inputs: Inputs) -> OrderedBatches:
         encoder, batch_size = self.plan.architecture.encoder, self.plan.training.batch_size
