@@ -59,16 +59,6 @@ class Encoder(ABC):
         """What an export tells its clients: the `kind` in `KINDS`, and what its `answers` needs."""
 
     @property
-    def has_fixed_features(self) -> bool:
-        """Whether the learners can read what this gives, as they cannot read pixels."""
-        return False
-
-    @property
-    def tabular(self) -> bool:
-        """Whether single values may mean something by themselves, as trees need."""
-        return False
-
-    @property
     def clustered(self) -> bool:
         """Whether a pretrained model gave the values, in which each class is then a cluster."""
         return False

@@ -74,16 +74,15 @@ def _fit(
     dataset: Dataset, splits: list[Examples], source: Architecture, seed: int, is_quick: bool
 ) -> Ensemble | None:
     problem = _problem(dataset, splits, source, seed)
-    verified = np.concatenate([verified_in(split) for split in splits])
-    has_clusters = source.encoder.clustered
-    names = FIRST_LEARNERS if has_clusters else learner_names(source.encoder.tabular)
+    verified = np.concatenate([_verified_in(split) for split in splits])
+    has_clusters, are_shown = source.encoder.clustered, dataset.train.inputs.show_their_class
+    names = FIRST_LEARNERS if has_clusters else learner_names(tabular=not are_shown)
     names = [name for name in names if not (is_quick and name in _ONLY_SERVED)]
     learned = {name: found for name in names if (found := fit_learner(problem, name))}
     if not learned:
         return None
     scores = [found.held_out for found in learned.values()]
-    labels_from = usual_labels_from(dataset.train.inputs.show_their_class)
-    posterior = judged_by(scores, problem, verified, labels_from)
+    posterior = judged_by(scores, problem, verified, usual_labels_from(are_shown))
     plain, room = _weighed(learned, posterior, verified), MOST_ROWS_FITTED - len(verified)
     if has_clusters and voted_parts(dataset):
         ballots = ballots_of(splits, dataset.class_names)
@@ -120,7 +119,7 @@ def judged_by(
     )
 
 
-def verified_in(examples: Examples) -> np.ndarray:
+def _verified_in(examples: Examples) -> np.ndarray:
     return np.zeros(len(examples), bool) if examples.verified is None else examples.verified
 
 

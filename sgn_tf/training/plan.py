@@ -194,7 +194,7 @@ def _has_learners(request: Request[Method], architecture: Architecture, dataset:
 
 def _suits_learners(request: Request[Method], architecture: Architecture, dataset: Dataset) -> bool:
     return (
-        architecture.encoder.has_fixed_features
+        len(architecture.encoder.shape) == 1  # they cannot read pixels
         and architecture.backbone is BACKBONES["mlp"]
         and not architecture.options.fine_tune
         and target_of(dataset).suits_learners

@@ -97,7 +97,7 @@ class SlotFinisher:
             sparse.vstack(x, format="csr") if sparse.issparse(x[0]) else np.concatenate(x),
             np.concatenate([split.labels for split in splits]),
             np.concatenate(groups) if groups else None,
-            self._plan.architecture.encoder.tabular,
+            not splits[0].inputs.show_their_class,
             self._plan.training.seed,
             self._taught,
             is_draft,

@@ -28,7 +28,7 @@ def pictures(monkeypatch):
 
 
 VALUES = SimpleNamespace(
-    features=lambda rows: rows.values, encoder=SimpleNamespace(clustered=False, tabular=True)
+    features=lambda rows: rows.values, encoder=SimpleNamespace(clustered=False)
 )
 
 

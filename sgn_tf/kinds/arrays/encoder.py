@@ -27,7 +27,6 @@ class ArrayEncoder(Encoder):
     """Where float32 cannot standardise the values, the network gets (value - origin) / unit."""
 
     kind = "array"
-    tabular = True
     example_shape: Sequence[int]
     origin: Sequence[float] | None = None
     unit: Sequence[float] | None = None
@@ -73,10 +72,6 @@ class ArrayEncoder(Encoder):
     def blur(self) -> float:
         """A code with noise on it would be another code, or none."""
         return float(self.form != "codes")
-
-    @property
-    def has_fixed_features(self) -> bool:
-        return len(self.shape) == 1
 
     def reader(self, inputs: Inputs) -> Reader:
         values = shaped(inputs, self.shape).astype(self.dtype, copy=False)

@@ -36,7 +36,7 @@ class FeatureEncoder(Encoder):
     """Images as the features of a frozen model, which is loaded only when the cache lacks some."""
 
     kind = "features"
-    has_fixed_features = clustered = True
+    clustered = True
     name: str  # hf://OWNER/MODEL, or an absolute path
     image_size: int
     digest: str | None = None  # of local files

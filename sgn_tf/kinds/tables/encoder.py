@@ -37,7 +37,6 @@ class TableEncoder(Encoder):
     """
 
     kind = "table"
-    has_fixed_features = tabular = True
     columns: Sequence[Mapping[str, Any]]
 
     @classmethod

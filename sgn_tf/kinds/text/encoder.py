@@ -45,7 +45,6 @@ class TextEncoder(Encoder):
     """
 
     kind = "text"
-    has_fixed_features = True
     columns: Sequence[Mapping[str, Any]]  # the texts, then those of a `TableEncoder`
     arrays: str  # the fields of `Ngrams`, with `centre` and `scale`
     model: str | None = None  # hf://OWNER/MODEL, or an absolute path
@@ -87,13 +86,9 @@ class TextEncoder(Encoder):
         return self._arrays["centre"].shape
 
     @property
-    def tabular(self) -> bool:
-        """A table must not lose its trees because it also has a column of notes."""
-        return self._others is not None
-
-    @property
     def clustered(self) -> bool:
-        return self.model is not None and not self.tabular
+        """A table must not lose its trees because it also has a column of notes."""
+        return self.model is not None and self._others is None
 
     def matrix(self, inputs: Inputs) -> Any:
         blocks = list(self._vectors(inputs).values())
