@@ -23,6 +23,7 @@ from sgn_tf.noise.consensus import vote_shares, weigh_votes
 from sgn_tf.noise.stacking import fit_stack, label_chances
 
 FIRST_LEARNERS = ("linear", "kernel")
+SELF_TRAINED = (_KERNEL := "self-trained kernel", _LINEAR := "self-trained linear")
 
 _ROUNDS, _AXES, _ROUNDNESS = 6, 128, 1e-3
 # Among a row's neighbours, for a class that none of them has.
@@ -76,8 +77,8 @@ def fit_beliefs(problem: Problem, beliefs: np.ndarray, landmarks: int) -> dict[s
     believed = _believing(problem, beliefs)
     is_small = len(beliefs) <= MOST_ROWS_FITTED
     if is_small and (found := fit_kernel(believed, most_landmarks=landmarks)):
-        return {"self-trained kernel": found}
-    return {"self-trained linear": found} if (found := fit_learner(believed, "linear")) else {}
+        return {_KERNEL: found}
+    return {_LINEAR: found} if (found := fit_learner(believed, "linear")) else {}
 
 
 def _believing(problem: Problem, beliefs: np.ndarray) -> Problem:

@@ -7,6 +7,7 @@ import numpy as np
 from sgn_tf.auditing.evidence import Evidence
 from sgn_tf.auditing.judges.learners import of_the_run
 from sgn_tf.learners.neighbourhoods import neighbour_shares
+from sgn_tf.training.self_training import SELF_TRAINED
 
 
 class Neighbours:
@@ -15,6 +16,6 @@ class Neighbours:
         if evidence.estimator is not None or evidence.is_tabular or not evidence.has_learners:
             return {}
         # A self-trained learner has heard the neighbours, whose labels would draw its borders back.
-        if any(name.startswith("self-trained") for name in of_the_run(evidence)):
+        if of_the_run(evidence).keys() & SELF_TRAINED:
             return {}
         return neighbour_shares(evidence.problem, evidence.embeddings)
