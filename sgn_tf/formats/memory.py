@@ -45,8 +45,12 @@ class InMemory(Format):
         return check_files(Path.cwd(), paths, "the list").labelled(labels)
 
 
-def as_records(data: Any) -> Sequence[Mapping[str, Any]] | None:
-    """`data` as a list of dicts, if it is one dict or several."""
+def as_records(data: Any, columns: Collection[str]) -> Sequence[Mapping[str, Any]] | None:
+    """`data` as a list of dicts, if it is one or several, or a Series that has all `columns`."""
+    import pandas as pd
+
+    if isinstance(data, pd.Series) and columns and all(n in data.index for n in columns):
+        return [data.to_dict()]
     if isinstance(data, Mapping):
         return [data]
     is_list = isinstance(data, list | tuple) and data
@@ -57,7 +61,7 @@ def framed(data: Any, columns: Collection[str] = ()) -> Any:
     """Dicts as a DataFrame. A dict with a list for each of a model's `columns` has many rows."""
     import pandas as pd
 
-    if (records := as_records(data)) is None:
+    if (records := as_records(data, columns)) is None:
         return data
     if isinstance(data, Mapping) and columns and all(np.ndim(data.get(n, 0)) == 1 for n in columns):
         lengths = {len(data[name]) for name in columns}

@@ -38,7 +38,7 @@ def of_records(model: Servable, data: Any, options: ReadOptions) -> np.ndarray |
     """`probabilities` for a few dicts or a short DataFrame, or None if it cannot be quick."""
     if isinstance(data, pd.DataFrame) and len(data) < _FEW_RECORDS and data.columns.is_unique:
         data = [dict(zip(data.columns, row, strict=True)) for row in data.to_numpy(object)]
-    records = as_records(data)
+    records = as_records(data, options.schema or ())
     if not (model.records and records and len(records) < _FEW_RECORDS):
         return None
     request = model.records.request(records, replace(options, purpose="predicting"))

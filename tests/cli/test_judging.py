@@ -138,7 +138,8 @@ def test_dicts_come_alone_in_a_list_or_by_column(trained):
     for given in (frame.to_dict("records"), frame.to_dict("list"), frame[:3].to_dict("records")):
         found = model.predict_proba(given)
         np.testing.assert_allclose(found, expected[: len(found)], atol=1e-6)
-    assert model.predict(frame.iloc[0].to_dict()).shape == (1,)
+    for row in (frame.iloc[0], frame.iloc[0].to_dict()):
+        np.testing.assert_allclose(model.predict_proba(row), expected[:1], atol=1e-6)
     with pytest.raises(SgnError, match=r"missing.*'paper'"):
         model.predict({"risk": 1})
     with pytest.raises(SgnError, match="load its run"):
