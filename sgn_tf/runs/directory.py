@@ -176,10 +176,11 @@ class RunDirectory:
             )
 
     def _require_none_of(self, paths: list[Path], writer: str) -> None:
+        flag = "--output" if self.audit == self.path else "--run-dir"
         for path in filter(Path.exists, paths):
             raise SgnError(
                 f"{self.path} is not a run directory, and {writer} would replace its "
-                f"{path.name}. Choose another --run-dir."
+                f"{path.name}. Choose another {flag}."
             )
 
     def read_record(self) -> Record:

@@ -220,6 +220,9 @@ def test_mistaken_arguments_are_named(trained):
     assert "belongs to a run" in sgn("check run new.csv --output run", status=2)["error"]
     assert "neither a run" in sgn("evaluate new.csv run", status=2)["error"]
     Path("photos/cat").mkdir(parents=True)
+    Path("photos/labels.csv").touch()
+    assert "another --output" in sgn("check run new.csv --output photos", status=2)["error"]
+    Path("photos/labels.csv").unlink()
     with pytest.raises(SgnError, match="this model reads no images"):
         trained[3].evaluate("photos")
     with pytest.raises(SgnError, match="no id column 'absent'"):
