@@ -61,6 +61,7 @@ def with_model(
         # The noise model weighs the model by these very labels, and so forgives the worst of them.
         verdicts = replace(
             verdicts,
+            accuracy=figures["accuracy"],
             noise_rate=max(verdicts.noise_rate, lost),
             noise_range=(lost, max(verdicts.noise_range[1], 1 - figures["accuracy"])),
             warnings=[warning for warning in verdicts.warnings if warning != KNOWS_TOO_LITTLE],
@@ -69,7 +70,8 @@ def with_model(
             f"The inputs look like those of training, where the model agreed with at least "
             f"{facts['least_accuracy']:.1%} of the held-out labels. Here it agrees with "
             f"{figures['accuracy']:.1%}. So at least {lost:.1%} of these labels are wrong, unless "
-            "the classes have changed their meaning."
+            "the classes have changed their meaning, or the training labels share a mistake that "
+            "the model has learned. Then it flags right labels, which the spot check will show."
         )
     return replace(verdicts, warnings=warnings + verdicts.warnings, model=figures)
 

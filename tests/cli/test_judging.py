@@ -168,6 +168,13 @@ def test_a_check_is_reviewed_and_applied_like_an_audit(trained):
     pd.testing.assert_frame_equal(pd.read_csv("fixed.csv"), given)
 
 
+def test_swapped_labels_are_held_against_what_validation_found(trained):
+    rows = customers(300, 7).replace({"churn": {RARE: "stayed", "stayed": RARE}})
+    summary = check_labels(trained[3], rows).summary
+    assert 0.5 < summary["noise_range"][0] < 1 - summary["held_out_accuracy"]
+    assert "the training labels share a mistake" in summary["warnings"][0]
+
+
 def test_the_test_rows_get_an_audit_of_their_own(trained):
     sgn("audit --run-dir run")
     own, test = (pd.read_csv(f"run/{name}/labels.csv")["row"] for name in ("audit", "test_audit"))
