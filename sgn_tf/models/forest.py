@@ -43,9 +43,12 @@ def forest_scores(inputs: KerasTensor, tables: Mapping[str, np.ndarray]) -> Kera
     """[B, K]. All trees take one step at a time together."""
     nodes, roots = tables["nodes"], tables["roots"]
     at, look_up = fixed_dense(inputs[:, :1], np.zeros((1, len(roots))), roots), fixed_table(nodes)
+    # Reading from all rows laid end to end takes half the operations of `take_along_axis`.
+    cells, ones = ops.reshape(inputs, [-1]), ops.ones_like(inputs[:, :1], "int32")
+    starts = (ops.cumsum(ones, axis=0) - 1) * inputs.shape[1]
     for _ in range(_depth(nodes, roots)):
         position, threshold, lower = ops.unstack(look_up(at), 3, axis=-1)
-        value = ops.take_along_axis(inputs, ops.cast(position, "int32"), axis=1)
+        value = ops.take(cells, starts + ops.cast(position, "int32"), axis=0)
         at = lower + ops.cast(value > threshold, "float32")
     return fixed_dense(ops.squeeze(fixed_table(tables["values"])(at), -1), tables["votes"])
 
