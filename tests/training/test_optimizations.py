@@ -50,7 +50,7 @@ def test_many_steps_in_one_call_equal_one_at_a_time():
     steps = []
     watcher = keras.callbacks.LambdaCallback(on_train_batch_end=lambda step, _: steps.append(step))
     together, singly = (
-        Classifier().fit(inputs, labels, epochs=3, batch_size=30, callbacks=callbacks)
+        Classifier(backbone="mlp").fit(inputs, labels, epochs=3, batch_size=30, callbacks=callbacks)
         for callbacks in ([], [watcher])
     )
     assert steps == [*range(6)] * 3
@@ -65,7 +65,7 @@ def test_one_thread_is_enough_as_on_a_machine_with_one_core(pictures, tmp_path, 
 
 
 def test_xla_changes_nothing_but_random_draws():
-    (inputs, labels), model = blobs(60), Classifier(methods.SGN(input_noise=0))
+    (inputs, labels), model = blobs(60), Classifier(methods.SGN(input_noise=0), backbone="mlp")
     plain, compiled = (
         model.fit(inputs, labels, epochs=1, jit_compile=choice).predict_proba(inputs)
         for choice in (False, True)
