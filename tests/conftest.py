@@ -14,10 +14,12 @@ os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PA
 start_tensorflow()
 
 import tensorflow as tf  # noqa: E402
-from tensorflow.python.eager import context  # noqa: E402
+from tensorflow.python.util import tf_stack  # noqa: E402
 
-# Idle threads would spin on the core that the other worker needs. There is no public switch.
-context.context()._config = tf.compat.v1.ConfigProto(experimental={"disable_thread_spinning": True})
+from sgn_tf.training.tensorflow.memory import graphs_released  # noqa: E402
+from tests.training.processes import spare_the_cores  # noqa: E402
+
+spare_the_cores()
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
@@ -38,16 +40,36 @@ LONGEST = {
         "training/test_workers",
     )
 }
+SHORTEST = ("tests/data/", "tests/formats/")
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that neither worker is left alone with one at the end."""
+    """The longest files go first and the shortest last, so that the workers end together."""
     items.sort(key=lambda item: item.nodeid.partition("::")[0] not in LONGEST)
+    items.sort(key=lambda item: item.nodeid.startswith(SHORTEST))
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or every collection of garbage would search all that has been imported
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """Or every collection of garbage would search all that earlier files have left."""
+    gc.collect()
+    gc.freeze()
+    with graphs_released():
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def plain_tracing(request):
+    """TensorFlow notes the Python stack of each operation, which takes an eighth of tracing.
+
+    The tests of exports keep that, since they look for its paths.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name not in ("serving", "release"):
+            stack = tf_stack.extract_stack()
+            patch.setattr(tf_stack, "extract_stack", lambda stacklevel: stack)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

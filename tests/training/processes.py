@@ -3,6 +3,7 @@
 Children fork from a server that has imported TensorFlow but never run it, so each starts at once.
 """
 
+import gc
 import itertools
 import json
 import multiprocessing
@@ -16,6 +17,8 @@ from dataclasses import dataclass, field
 
 import h5py
 import numpy as np
+import tensorflow as tf
+from tensorflow.python.eager import context
 
 from sgn_tf.cli.main import main
 from sgn_tf.training import loop
@@ -29,7 +32,21 @@ CONFIRMATION = "sgn_tf.training.tensorflow.distribute.suppress"
 RESULTS = "sgn_tf.training.fitting.Fitted.save"
 
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(["sgn_tf.recipe", "sgn_tf.cli.config"])
+_PRELOADED = (
+    "recipe", "cli.config", "cli.train", "cli.assessment", "cli.advice", "cli.rescaling",
+    "formats.joined", "formats.npz", "targets.classes.pictures", "targets.numbers.network",
+    "targets.tags.network",
+)  # fmt: skip
+_SERVER.set_forkserver_preload([f"sgn_tf.{name}" for name in _PRELOADED] + ["pyarrow.parquet"])
+
+
+def spare_the_cores():
+    """Collects garbage less often, and keeps idle threads from spinning on a busy core."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    # There is no public switch.
+    config = tf.compat.v1.ConfigProto(experimental={"disable_thread_spinning": True})
+    context.context()._config = config
 
 
 @dataclass(frozen=True)
@@ -117,6 +134,7 @@ class Command:
 
 
 def _run(arguments, fault, environment, screen):
+    spare_the_cores()
     for descriptor in (1, 2):
         os.dup2(screen.fileno(), descriptor)
     sys.stdout = os.fdopen(1, "w", closefd=False)  # the old one takes the pipe for a file
