@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from sgn_tf.data.copies import find_copies
 from sgn_tf.data.dataset import Dataset
@@ -18,7 +17,7 @@ from sgn_tf.data.inputs import Inputs
 from sgn_tf.kinds.arrays.inputs import Arrays
 from sgn_tf.learners.fitting import MOST_LOGITS
 from sgn_tf.learners.patches import Patches, is_picture
-from sgn_tf.learners.problem import Matrix, Problem
+from sgn_tf.learners.problem import Matrix, Problem, stacked_rows
 from sgn_tf.learners.twins import twin_predictions
 from sgn_tf.noise.prior import usual_labels_from
 from sgn_tf.review.identity import audited_splits, coded
@@ -95,8 +94,7 @@ class Evidence:
         inputs = [split.inputs for split in audited_splits(self.dataset)]
         if is_picture(self.model.input_shape) and not self.model.plan.architecture.backbone.top:
             return _patches(self.model, inputs) if len(self.labels) <= _MOST_PICTURES else None
-        parts = list(map(self.model.features, inputs))
-        return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+        return stacked_rows(map(self.model.features, inputs))
 
     @property
     def problem(self) -> Problem:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 
 FOLDS = 5
 
@@ -57,6 +59,11 @@ class Problem:
         given = {name: getattr(self, name) for name in ("x", "labels", "groups", "beliefs")}
         taken: dict[str, Any] = {name: v[positions] for name, v in given.items() if v is not None}
         return replace(self, **taken)
+
+
+def stacked_rows(parts: Iterable[Matrix]) -> Matrix:
+    x = list(parts)
+    return sparse.vstack(x, "csr") if sparse.issparse(x[0]) else np.concatenate(x)
 
 
 def deal_folds(

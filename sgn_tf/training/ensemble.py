@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 from scipy.special import softmax
 
 from sgn_tf.data.dataset import Dataset, Examples
@@ -14,7 +13,7 @@ from sgn_tf.data.unlabelled import usable_unlabelled
 from sgn_tf.data.votes import ballots_of, voted_parts
 from sgn_tf.estimates.calibration import likeliest_scale
 from sgn_tf.learners.fitting import MOST_ROWS_FITTED, fit_learner, learner_names
-from sgn_tf.learners.problem import Learned, Matrix, Problem
+from sgn_tf.learners.problem import Learned, Matrix, Problem, stacked_rows
 from sgn_tf.learners.twins import twin_predictions
 from sgn_tf.noise.consensus import settled_labels
 from sgn_tf.noise.posterior import Posterior, infer_classes
@@ -124,9 +123,8 @@ def _verified_in(examples: Examples) -> np.ndarray:
 
 
 def _problem(dataset: Dataset, splits: list[Examples], source: Architecture, seed: int) -> Problem:
-    x = [source.features(split.inputs) for split in splits]
     return Problem(
-        sparse.vstack(x, format="csr") if sparse.issparse(x[0]) else np.concatenate(x),
+        stacked_rows(source.features(split.inputs) for split in splits),
         np.concatenate([split.labels for split in splits]),
         dataset.num_classes,
         None if splits[0].groups is None else np.concatenate([s.groups for s in splits]),

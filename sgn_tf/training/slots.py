@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.data.inputs import Inputs
-from sgn_tf.learners.problem import Learned
+from sgn_tf.learners.problem import Learned, stacked_rows
 from sgn_tf.runs.directory import Record
 from sgn_tf.targets.base import SlotTarget
 from sgn_tf.training.blending import Blend
@@ -91,10 +90,9 @@ class SlotFinisher:
         }
 
     def _learn(self, splits: Sequence[Examples], is_draft: bool = False) -> dict[str, Learned]:
-        x = [self._plan.architecture.features(split.inputs) for split in splits]
         groups = [split.groups for split in splits if split.groups is not None]
         return self._target.learned(
-            sparse.vstack(x, format="csr") if sparse.issparse(x[0]) else np.concatenate(x),
+            stacked_rows(self._plan.architecture.features(split.inputs) for split in splits),
             np.concatenate([split.labels for split in splits]),
             np.concatenate(groups) if groups else None,
             not splits[0].inputs.show_their_class,
