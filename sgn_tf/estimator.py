@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -29,28 +29,19 @@ if TYPE_CHECKING:
     from sgn_tf.regressor import Regressor
 
 
+@dataclass(eq=False, repr=False)
 class _Estimator(BaseEstimator):
     _facade: ClassVar[str]  # where the class of the trained model is
     _attribute: ClassVar[str]  # which holds that model
 
-    def __init__(
-        self,
-        method: Any = "sgn",
-        *,
-        backbone: str | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        validation_fraction: float = 0.1,
-        random_state: Any = 0,
-    ) -> None:
-        self.method = method
-        self.backbone = backbone
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+    method: Any = "sgn"
+    _: KW_ONLY
+    backbone: str | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    validation_fraction: float = 0.1
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -136,6 +127,7 @@ class _Estimator(BaseEstimator):
         return resolved(self._facade)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SGNClassifier(ClassifierMixin, _Estimator):
     """A classifier for partly wrong labels, for scikit-learn's pipelines and searches.
 
@@ -158,31 +150,9 @@ class SGNClassifier(ClassifierMixin, _Estimator):
     """
 
     _facade, _attribute = "sgn_tf.classifier:Classifier", "classifier_"
-    classifier_: Classifier
+    optimize: str | None = None
+    classifier_: Classifier = field(init=False)
     _has_tags = False
-
-    def __init__(
-        self,
-        method: Any = "sgn",
-        *,
-        backbone: str | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        validation_fraction: float = 0.1,
-        optimize: str | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            method,
-            backbone=backbone,
-            epochs=epochs,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            validation_fraction=validation_fraction,
-            random_state=random_state,
-        )
-        self.optimize = optimize
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row's loss is multiplied by its weight, and a row of weight 0 is left out."""
@@ -216,9 +186,6 @@ class SGNClassifier(ClassifierMixin, _Estimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"optimize": None, **state})
 
 
 class SGNRegressor(RegressorMixin, _Estimator):
