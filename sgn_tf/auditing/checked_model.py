@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sgn_tf._util.errors import some
+from sgn_tf.auditing.judges.new_labels import NEW_LABELS
 from sgn_tf.data.profile import CONFIDENCE, Profile, differences
 from sgn_tf.review.outset import Outset
 from sgn_tf.review.rounds import Known
@@ -46,7 +47,10 @@ def with_model(
         **{name: facts[name] for name in ("unknown_classes", "unlike_training")},
     }
     decided = known.verified & ~outset.known.verified
-    lost = (facts["least_accuracy"] or 0) - interval[1]
+    # Labels that predict each other better than the model does may be better than its own were.
+    to_beat = share_interval(max(hits, np.bincount(labels).max()), len(labels))[1]
+    is_outdone = NEW_LABELS in verdicts.basis and verdicts.accuracy > to_beat
+    lost = 0 if is_outdone else (facts["least_accuracy"] or 0) - interval[1]
     if outset.spot_check.is_done(decided):  # an earlier round's counted labels, not this model
         # A dropped copy or blank may well have had the right label.
         truth = np.where((known.truth < 0) & (outset.is_spare | ~decided), labels, known.truth)

@@ -175,6 +175,18 @@ def test_swapped_labels_are_held_against_what_validation_found(trained):
     assert "the training labels share a mistake" in summary["warnings"][0]
 
 
+def test_right_labels_are_not_blamed_for_a_rule_that_the_model_has_learned():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1500, 3)), columns=["a", "b", "c"])
+    by_rule, true = table.a + rng.normal(0, 0.1, 1500) > 0, table.a + table.b > 0
+    model = Classifier().fit(table[:600].assign(label=by_rule[:600]), epochs=1)
+    right = check_labels(model, table[600:].assign(label=true[600:])).summary
+    assert right["accuracy"] < 0.8
+    assert right["flagged"] <= 9 and right["noise_range"][0] < 0.01
+    flipped = by_rule ^ (rng.random(1500) < 0.25)
+    assert check_labels(model, table[600:].assign(label=flipped[600:])).noise_range[0] > 0.15
+
+
 def test_the_test_rows_get_an_audit_of_their_own(trained):
     sgn("audit --run-dir run")
     own, test = (pd.read_csv(f"run/{name}/labels.csv")["row"] for name in ("audit", "test_audit"))

@@ -11,6 +11,7 @@ JUDGES: PartTable = {
     "learners": "sgn_tf.auditing.judges.learners:Learners",
     "neighbours": "sgn_tf.auditing.judges.neighbours:Neighbours",
     "probabilities": "sgn_tf.auditing.judges.own:GivenProbabilities",
+    "new labels": "sgn_tf.auditing.judges.new_labels:NewLabels",
     "estimator": "sgn_tf.auditing.judges.own:Estimator",
     "network": "sgn_tf.auditing.judges.network:Network",
 }
