@@ -54,9 +54,10 @@ class Classes(Target):
 
     def parse(self, cells: np.ndarray) -> np.ndarray:
         positions = positions_in(self.names, cells)
-        require((positions >= 0).any(), f"No label is one of {some(self.names, 10)}.")
         if (is_unknown := positions < 0).any():
             strangers = some(map(repr, dict.fromkeys(label_texts(cells[is_unknown]))))
+            known = some(self.names, 10)
+            require(not is_unknown.all(), f"No label is one of {known}. The rows have {strangers}.")
             log.warning(
                 f"The model does not know the class of {is_unknown.sum():,} of the rows, which "
                 f"count as mistakes: {strangers}."
