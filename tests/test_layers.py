@@ -76,6 +76,12 @@ def test_only_a_kinds_own_code_asks_which_kind_it_has():
                 assert not names & kinds, f"{path}:{node.lineno}"
 
 
+def test_only_a_targets_own_code_imports_tags_or_numbers():
+    for own in ("tags", "numbers"):
+        for path in set(ROOT.glob("sgn_tf/**/*.py")) - set(files_of(f"targets/{own}")):
+            assert ["sgn_tf", "targets", own] not in [name[:3] for name in imports(path)], path
+
+
 @pytest.mark.parametrize(
     "code",
     [

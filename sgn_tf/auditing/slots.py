@@ -26,8 +26,9 @@ from sgn_tf.review.outset import Outset
 from sgn_tf.review.rounds import Known, joined
 from sgn_tf.review.verdicts import Verdicts
 from sgn_tf.targets import target_of
-from sgn_tf.targets.base import MODEL, Arrays, SlotTarget, Suspicion
+from sgn_tf.targets.base import Arrays
 from sgn_tf.targets.reading import agreed
+from sgn_tf.targets.slots import MODEL, SlotTarget, Suspicion
 
 _IN_DOUBT = 0.2  # from this probability of being wrong, a slot is listed
 

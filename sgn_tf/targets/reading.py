@@ -12,7 +12,7 @@ from sgn_tf.data.labels import are_blank
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.unlabelled import set_unlabelled_aside
 from sgn_tf.data.votes import Vote, ballots_of, voted_labels
-from sgn_tf.targets.base import Agreed, SlotTarget
+from sgn_tf.targets.slots import Agreed, SlotTarget
 
 
 def parsed(

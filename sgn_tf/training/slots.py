@@ -12,7 +12,7 @@ from sgn_tf.data.dataset import Dataset, Examples
 from sgn_tf.data.inputs import Inputs
 from sgn_tf.learners.problem import Learned, stacked_rows
 from sgn_tf.runs.directory import Record
-from sgn_tf.targets.base import SlotTarget
+from sgn_tf.targets.slots import SlotTarget
 from sgn_tf.training.blending import Blend
 from sgn_tf.training.fitted import Fitted
 from sgn_tf.training.plan import Plan

@@ -12,10 +12,10 @@ from sklearn.utils import estimator_checks
 from sgn_tf import Regressor, SgnError, SGNRegressor, load_dataset
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.methods.base import Batch
-from sgn_tf.targets.base import MODEL
 from sgn_tf.targets.numbers.learning import SPREAD
 from sgn_tf.targets.numbers.network import NumberSGN
 from sgn_tf.targets.numbers.target import Numbers
+from sgn_tf.targets.slots import MODEL
 
 
 def read(cells, **options):

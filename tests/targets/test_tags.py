@@ -17,7 +17,7 @@ from sgn_tf.cli.main import main
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.models.blend import learner_logits
 from sgn_tf.targets import target_of
-from sgn_tf.targets.base import MODEL
+from sgn_tf.targets.slots import MODEL
 from sgn_tf.targets.tags.noise import consensus, with_other_tags
 from sgn_tf.targets.tags.stacking import fit_weights, shares_of, weighed
 from sgn_tf.targets.tags.target import MOST_TAGS, Tags

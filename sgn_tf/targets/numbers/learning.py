@@ -10,9 +10,9 @@ from scipy.optimize import nnls
 
 from sgn_tf.learners.fitting import fit_learner
 from sgn_tf.learners.problem import Learned, Problem
-from sgn_tf.targets.base import Rows
 from sgn_tf.targets.numbers.noise import Belief, NoiseModel
 from sgn_tf.targets.numbers.scale import Scale
+from sgn_tf.targets.slots import Rows
 
 Scores = Mapping[str, np.ndarray]  # by learner, [N, 1]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from sgn_tf.targets.base import Agreed
 from sgn_tf.targets.numbers.noise import FREEDOM
 from sgn_tf.targets.numbers.scale import Scale
+from sgn_tf.targets.slots import Agreed
 
 _ROUNDS = 20
 # Each rater starts with so many ratings' worth of no bias and the usual variance.

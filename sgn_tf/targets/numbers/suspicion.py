@@ -6,11 +6,12 @@ import numpy as np
 from scipy.stats import norm
 
 from sgn_tf._util.display import rounded_text
-from sgn_tf.targets.base import MODEL, Arrays, Suspicion
+from sgn_tf.targets.base import Arrays
 from sgn_tf.targets.numbers.learning import Judged, judge
 from sgn_tf.targets.numbers.mixing import interval_ends
 from sgn_tf.targets.numbers.noise import NoiseModel
 from sgn_tf.targets.numbers.scale import Scale
+from sgn_tf.targets.slots import MODEL, Suspicion
 
 
 def suspect(

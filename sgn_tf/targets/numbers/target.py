@@ -14,9 +14,10 @@ from sgn_tf.data.dataset import Label
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.spelling import DECIMAL_COMMA, NUMBER, Spelling
 from sgn_tf.learners.problem import Learned, Model
-from sgn_tf.targets.base import Agreed, Arrays, Record, Rows, SlotTarget, Suspicion, Tensor
+from sgn_tf.targets.base import Arrays, Record, Tensor
 from sgn_tf.targets.numbers import learning, mixing, ratings, reading, suspicion
 from sgn_tf.targets.numbers.scale import Scale
+from sgn_tf.targets.slots import Agreed, Rows, SlotTarget, Suspicion
 
 _STRATA, _ROWS_IN_STRATUM = 10, 20
 _MOST_POINTS = 2_000

@@ -9,7 +9,7 @@ import numpy as np
 from sgn_tf.learners.fitting import fit_learner
 from sgn_tf.learners.problem import Learned, Matrix, Model, Problem
 from sgn_tf.learners.trees import fit_trees
-from sgn_tf.targets.base import Rows
+from sgn_tf.targets.slots import Rows
 from sgn_tf.targets.tags.stacking import TREES
 
 # Trees are grown for one tag at a time, so only the commonest get them: as many as keep the rows,

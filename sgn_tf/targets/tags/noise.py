@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 
 from sgn_tf.learners.problem import FOLDS
 from sgn_tf.noise.posterior import infer_classes
-from sgn_tf.targets.base import Agreed
+from sgn_tf.targets.slots import Agreed
 from sgn_tf.targets.tags.stacking import fit_weights, log_losses, shares_of, weighed
 
 # A tag is judged if its labels are this much likelier by the judges than by its share, in nats.

@@ -21,7 +21,8 @@ from sgn_tf.data.labels import NO_SPANS, find_classes, positions_in, typed_label
 from sgn_tf.data.options import ReadOptions
 from sgn_tf.data.words import MISSING, NO_LABEL
 from sgn_tf.learners.problem import Learned, Model
-from sgn_tf.targets.base import Agreed, Arrays, Record, Rows, SlotTarget, Suspicion, Tensor
+from sgn_tf.targets.base import Arrays, Record, Tensor
+from sgn_tf.targets.slots import Agreed, Rows, SlotTarget, Suspicion
 from sgn_tf.targets.tags import cells as reading
 from sgn_tf.targets.tags.cells import EMPTY, JOINT, NO_TAGS
 from sgn_tf.targets.tags.learners import fit_learners
