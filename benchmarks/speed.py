@@ -338,6 +338,11 @@ MEASUREMENTS = {
         (30, 300),
         functools.partial(write_tags, 5_000),
     ),
+    "audit-tags-and-rows": Measurement(
+        sgn("audit --data data.csv --target tags --run-dir run"),
+        (300,),
+        functools.partial(write_tags, 50_000),
+    ),
     "audit-numbers": Measurement(
         sgn("audit --data data.csv --run-dir run"), (5_000, 50_000), write_prices
     ),
