@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import zipfile
 from dataclasses import replace
 
@@ -42,6 +43,8 @@ def contents(version):
 def holds(version, value):
     """As text or as a hash."""
     text = contents(version)
+    if value.isdigit():  # a few digits also turn up inside a random id, or a function's number
+        text = re.sub(rb"(?<=[0-9_.])%b|%b(?=[0-9])" % (value.encode(), value.encode()), b"", text)
     spelled = (value.encode(), json.dumps(value)[1:-1].encode())
     return any(form in text for form in (*spelled, hashed(value).numpy().tobytes()))
 

@@ -78,10 +78,14 @@ def test_the_audit_lists_the_wrong_rows_first_and_flags_few_others(case):
     assert table(case.run / "audit" / "unlabelled.csv").id.tolist() == ["r299"]
 
 
-def test_plainly_wrong_rows_are_flagged(case, request):
+def expect_few_tags_to_fail(case, request):
     if case.name == "tags":
         reason = "In so few rows, one tag's slips are ranked first but only disputed."
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+
+
+def test_plainly_wrong_rows_are_flagged(case, request):
+    expect_few_tags_to_fail(case, request)
     assert json.loads((case.run / "audit" / "summary.json").read_text())["flagged"] >= 20
 
 
@@ -163,7 +167,7 @@ def test_decisions_give_a_copy_in_which_nothing_else_has_changed(case, tmp_path,
     assert table(tmp_path / "copy.csv").equals(expected.drop(1).reset_index(drop=True))
 
 
-def test_fine_tuning_would_start_from_fewer_wrong_labels(case):
+def test_fine_tuning_would_start_from_fewer_wrong_labels(case, request):
     fitted = Fitted.load(RunDirectory(case.run))
     dataset = sgn_tf.load_dataset(case.data, **OPTIONS)
     finisher = resolved(fitted.plan.target.finisher)(fitted.plan, dataset)
@@ -171,9 +175,9 @@ def test_fine_tuning_would_start_from_fewer_wrong_labels(case):
     likeliest = finisher.likeliest_labels(fitted)
     assert (likeliest.shape, likeliest.dtype) == (labels.shape, labels.dtype)
     is_changed = (likeliest != labels).reshape(len(labels), -1).any(axis=1)
-    flagged = table(case.run / "audit" / "labels.csv").query("flagged == 'true'").row.astype(int)
     assert is_changed[~is_wrong].sum() <= 3
-    assert is_changed[is_wrong].sum() >= 0.7 * np.isin(flagged, dataset.train.rows).sum()
+    expect_few_tags_to_fail(case, request)
+    assert is_changed[is_wrong].mean() > 0.7
 
 
 def test_a_spot_check_measures_the_noise(case, tmp_path):

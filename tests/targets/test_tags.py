@@ -1,6 +1,8 @@
 """Several tags a row: reading, the mathematics, and each form of file there and back."""
 
 import json
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import keras
 import numpy as np
@@ -21,6 +23,7 @@ from sgn_tf.targets.slots import MODEL
 from sgn_tf.targets.tags.noise import consensus, with_other_tags
 from sgn_tf.targets.tags.stacking import fit_weights, shares_of, weighed
 from sgn_tf.targets.tags.target import MOST_TAGS, Tags
+from sgn_tf.training.slots import SlotFinisher
 
 SETS = [["cat"], ["cat", "sea dog"], ["sea dog"], [], ["owl", "cat"], ["owl"]] * 5
 SORTED = [sorted(tags) for tags in SETS]
@@ -149,6 +152,18 @@ def test_the_audit_tells_missing_tags_from_extra_ones():
     corrected = np.where(found.gains[:, None] > 0.55, found.suggested, labels)
     assert (corrected != true).sum() < 0.75 * (labels != true).sum()
     assert not found.slots[verified].any()
+
+
+def test_fine_tuning_starts_with_missing_tags_put_back():
+    true, odds, rng = simulated(1_500, 10)
+    train = MagicMock(labels=true & (rng.random(true.shape) > 0.25), verified=None)
+    train.__len__.return_value = len(true)
+    finisher = SlotFinisher(
+        SimpleNamespace(target=Tags(names=tuple(range(10)))),
+        SimpleNamespace(train=train, validation=None),
+    )
+    found = finisher.likeliest_labels(SimpleNamespace(held_out=lambda _: {MODEL: expit(odds)}))
+    assert (found != true).sum() < 0.75 * (train.labels != true).sum()
 
 
 def test_a_persons_extra_tags_do_not_vouch_for_each_other():
