@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 import sysconfig
 
 import pytest
@@ -70,6 +71,12 @@ def plain_tracing(request):
             stack = tf_stack.extract_stack()
             patch.setattr(tf_stack, "extract_stack", lambda stacklevel: stack)
         yield
+
+
+@pytest.fixture(autouse=True)
+def seeded_layers():
+    """A Keras layer draws its seed as it is made, which must not depend on the tests before."""
+    random.seed(0)
 
 
 @pytest.fixture(scope="session", autouse=True)
