@@ -24,6 +24,11 @@ class Learned(NamedTuple):
     held_out: np.ndarray  # [N, K]; each row's scores from a fit that never saw its group
     model: Model
 
+    def scores_of(self, x: Matrix) -> np.ndarray:
+        """`x` begins with the rows that were learned, which keep their held-out scores."""
+        new = x[len(self.held_out) :]
+        return np.vstack([self.held_out, self.model.logits(new)]) if new.shape[0] else self.held_out
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:

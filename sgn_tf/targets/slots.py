@@ -31,7 +31,6 @@ class Rows:
 
     x: Matrix
     labels: np.ndarray
-    folds: np.ndarray  # [N] from 0, even in the strata; no group is in two
     groups: np.ndarray | None
     is_tabular: bool  # whether each feature is a measurement of its own, as trees need
     seed: int
@@ -137,7 +136,7 @@ class SlotTarget(Target):
     ) -> dict[str, Learned]:
         """`learn`, where any rows can be held out."""
         folds = deal_folds(self.strata(labels), FOLDS, seed, groups)
-        rows = Rows(x, labels, folds, groups, is_tabular, seed, earlier or {}, is_draft)
+        rows = Rows(x, labels, groups, is_tabular, seed, earlier or {}, is_draft)
         return self.learn(rows) if folds.any() else {}
 
     def teach(self, scores: Arrays, labels: np.ndarray) -> Any:

@@ -13,7 +13,6 @@ from sgn_tf.review.identity import audited_splits
 
 class Learners:
     def judge(self, evidence: Evidence) -> Mapping[str, np.ndarray]:
-        spare = evidence.embeddings
         if evidence.estimator is not None:
             return {}
         if stored := of_the_run(evidence):
@@ -22,9 +21,8 @@ class Learners:
             return {}
         log.info("Cross-validating quick models.")
         found = fit_learners(evidence.problem, evidence.is_tabular)
-        if spare is None or not (spare := spare[len(evidence.labels) :]).shape[0]:
-            return {name: one.held_out for name, one in found.items()}
-        return {n: np.vstack([one.held_out, one.model.logits(spare)]) for n, one in found.items()}
+        x = evidence.features if evidence.embeddings is None else evidence.embeddings
+        return {name: one.scores_of(x) for name, one in found.items()}
 
 
 def of_the_run(evidence: Evidence) -> dict[str, np.ndarray]:

@@ -34,7 +34,7 @@ class NewLabels:
         problem = Problem(x[: len(labels)], labels, dataset.num_classes, evidence.groups)
         if not (learned := fit_learner(problem, "linear")):
             return {}
-        return {NEW_LABELS: np.vstack([learned.held_out, learned.model.logits(x[len(labels) :])])}
+        return {NEW_LABELS: learned.scores_of(x)}
 
 
 def _moves_a_class(predicted: np.ndarray, labels: np.ndarray) -> bool:

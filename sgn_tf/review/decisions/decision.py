@@ -11,9 +11,9 @@ from sgn_tf.targets.base import Target
 
 class Decision(NamedTuple):
     label: Label | None  # the row's class from now on, which can be a new one; None drops the row
-    by_person: bool  # whether one has checked the whole label, as nobody has one accepted in bulk
+    by_person: bool  # whether a person has checked the whole label; false if accepted in bulk
     was: Label | None  # the row's label when it was decided; None if it had none
-    slots: tuple[str, ...] = ()  # or else those of its slots that one has checked, such as tags
+    slots: tuple[str, ...] = ()  # where a person has checked only these, such as single tags
 
     @property
     def origin(self) -> str:

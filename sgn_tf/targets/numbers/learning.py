@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
@@ -45,11 +45,7 @@ def learn(rows: Rows, strata: np.ndarray, scale: Scale) -> dict[str, Learned]:
         return {name: found for name in suitable if (found := fit_learner(posed, name))}
 
     def judged(learned: Mapping[str, Learned]) -> Judged:
-        scores = {}
-        for name, (held_out, model) in learned.items():
-            new = rows.x[len(held_out) :]
-            scores[name] = np.vstack([held_out, model.logits(new)]) if new.shape[0] else held_out
-        return judge(scores, rows.labels, scale)
+        return judge({n: f.scores_of(rows.x) for n, f in learned.items()}, rows.labels, scale)
 
     z, draft = scale.bounded(rows.labels), dict(rows.earlier)
     if not draft:
@@ -63,6 +59,11 @@ def learn(rows: Rows, strata: np.ndarray, scale: Scale) -> dict[str, Learned]:
     misses = (1 - wrong) * np.abs(z - found.centre) + wrong * found.belief.spread
     sizes = np.log(misses + np.median(misses) / 2 + 1e-3)
     return learned | {n + SPREAD: f for n, f in fitted(_QUICK, sizes - sizes.mean()).items()}
+
+
+def network_scores(outputs: Any) -> dict[str, Any]:
+    """Its mean and its spread, in the place of the learners'."""
+    return {"network": outputs[:, :1], "network" + SPREAD: outputs[:, 1:]}
 
 
 def shifted(z: np.ndarray, belief: Belief) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy.special import softmax, stdtrit
 from scipy.stats import norm
 
 from sgn_tf.targets.base import Arrays
-from sgn_tf.targets.numbers.learning import SPREAD, Judged, judge
+from sgn_tf.targets.numbers.learning import Judged, judge, network_scores
 from sgn_tf.targets.numbers.noise import FREEDOM, log_student
 from sgn_tf.targets.numbers.scale import Scale
 
@@ -27,7 +27,7 @@ def mix(scores: Arrays, labels: np.ndarray, outputs: np.ndarray, scale: Scale) -
         own |= {"step": 0, "ends": norm.ppf(_TAILS), "range": _range(labels)}
         return {name: np.array(value, float) for name, value in own.items()}
     if not (has_learners := bool(scores)):
-        scores = {"network": outputs[:, :1], "network" + SPREAD: outputs[:, 1:]}
+        scores = network_scores(outputs)
     judged = labels if has_learners else labels[-len(outputs) :]
     found = judge(scores, judged, scale)
     share = _network_share(found, scale.bounded(judged), outputs[:, 0]) if has_learners else 0

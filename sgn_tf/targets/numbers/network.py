@@ -16,7 +16,7 @@ from sgn_tf.ops import Tensor
 from sgn_tf.ops.gaussian import LIKELIHOODS
 from sgn_tf.runs.settings import Schedule
 from sgn_tf.targets.base import Arrays
-from sgn_tf.targets.numbers.learning import SPREAD
+from sgn_tf.targets.numbers.learning import SPREAD, network_scores
 from sgn_tf.targets.numbers.noise import spread_of
 from sgn_tf.targets.numbers.scale import FURTHEST, Scale
 
@@ -119,7 +119,7 @@ class NumberSGN(Method):
 def combine(outputs: Tensor, scores: Mapping[str, Tensor], mixing: Arrays, scale: Scale) -> Tensor:
     """[B, 3]: the value and its interval, in the labels' units. `mixing` is from `mixing.mix`."""
     if not scores:
-        scores = {"network": outputs[:, :1], "network" + SPREAD: outputs[:, 1:]}
+        scores = network_scores(outputs)
     parts = {"network": outputs[:, :1], **scores}
     weights = {name: float(mixing.get(f"weight of {name}", 0)) for name in parts}
     # A part without weight is left out of the served graph.

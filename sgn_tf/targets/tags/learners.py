@@ -40,8 +40,7 @@ def fit_learners(rows: Rows, strata: np.ndarray) -> dict[str, Learned]:
     learned = {name: found for name in names if (found := fit_learner(problem, name))}
     # Trees take most of the time, and gain little from a few more rows.
     if kept := rows.earlier.get(TREES):
-        rest = kept.model.logits(x[len(kept.held_out) :])
-        return learned | {TREES: kept._replace(held_out=np.vstack([kept.held_out, rest]))}
+        return learned | {TREES: kept._replace(held_out=kept.scores_of(x))}
     sizes = np.minimum(labels.sum(axis=0), (~labels).sum(axis=0))
     count = min(_MOST_ROWS // len(labels), _MOST_VALUES // max(x.size, 1))
     chosen = np.argsort(-sizes, kind="stable")[: min(count, np.sum(sizes >= _FEWEST_ROWS))]
